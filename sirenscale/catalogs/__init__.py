@@ -1,0 +1,1 @@
+"""Galaxy catalogue files, and the lines of sight cut from them."""

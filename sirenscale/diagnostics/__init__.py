@@ -1,0 +1,1 @@
+"""Bias, coverage and calibration, computed lazily from the cube."""

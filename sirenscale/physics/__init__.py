@@ -1,0 +1,1 @@
+"""The model and its numerics. NumPy arrays in, NumPy arrays out."""

@@ -1,0 +1,56 @@
+"""The galaxies of one line of sight."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.physics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Galaxies:
+    """Redshifts in increasing order, and other columns in the same order.
+
+    The column `abs_mag` holds M - 5 log h, and `mag` the apparent magnitude.
+    """
+
+    z: Floats
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    area_deg2: float | None = None
+    #: The share of the line of sight's galaxies that subsampling kept.
+    kept: float = 1.0
+
+    @classmethod
+    def sorted(cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None) -> Self:
+        """From galaxies in any order. Those of equal redshift keep their order."""
+        if not columns:
+            return cls(np.sort(z), {}, area_deg2)
+        return cls(z, columns, area_deg2)[np.argsort(z, kind="stable")]
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Self:
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, z=self.z[rows], columns=columns)
+
+    def below(self, z_max: float) -> Self:
+        return self[: int(np.searchsorted(self.z, z_max))]
+
+    def subsample(self, size: int, rng: np.random.Generator) -> Self:
+        """A random `size` of the galaxies, or all where there are no more."""
+        if size >= len(self):
+            return self
+        rows = np.sort(rng.choice(len(self), size, replace=False, shuffle=False))
+        return replace(self[rows], kept=self.kept * size / len(self))
+
+
+def kl_divergence(sample: Floats, full: Floats, bins: int = 20) -> float:
+    """Σ p ln(p/q) of a sample's histogram p from the full one q (Perna et al. 2025, App. A)."""
+    span = full.min(), full.max()
+    q = np.histogram(full, bins, span)[0] / len(full)
+    p = np.histogram(sample, bins, span)[0] / len(sample)
+    return float(np.sum(p[p > 0] * np.log(p[p > 0] / q[p > 0])))

@@ -1,0 +1,1 @@
+"""The Zarr store: results, and the only record of progress."""
