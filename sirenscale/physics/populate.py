@@ -1,35 +1,42 @@
-"""Drawing millions of galaxies, already sorted, from their expected counts in redshift cells."""
+"""Drawing millions of galaxies, already sorted, from their expected counts in redshift cells.
+
+A draw from a continuous distribution costs NumPy several times as much as 16 random bits and a
+look-up in a table of quantiles, so nearly every draw here is of the second kind.
+"""
 
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.physics.arrays import Floats
 
-_BLOCK = 2**15  # galaxies drawn at a time, so that the work stays in the processor's cache
-_LEVELS = 2**15  # quantiles in a table of magnitudes
-_TAIL = 2**8  # the brightest of them, which are too far apart to be tabulated
+_BLOCK = 2**16  # galaxies drawn at a time, so that the work stays in the processor's cache
+_LEVELS = 2**14  # quantiles in a table
+_TAIL = 2**6  # the brightest quantiles of magnitude, which are too far apart to be tabulated
 
-_Bits = TypeVar("_Bits", np.uint16, np.uint32)
+_SHARES = (np.arange(_LEVELS) + 0.5) / _LEVELS
+# Exponential gaps, as integers because those add up four times as fast.
+_GAPS = np.rint(-np.log(_SHARES) * 2**30).astype(np.int64)
 
 
-def _random_bits(size: int, dtype: type[_Bits], rng: np.random.Generator) -> NDArray[_Bits]:
-    """Random integers over the whole range of a type, cut from 64-bit words for speed."""
-    words = -(-size * np.dtype(dtype).itemsize // 8)
-    return rng.integers(2**64, size=words, dtype=np.uint64).view(dtype)[:size]
+def _levels(size: int, rng: np.random.Generator, count: int = _LEVELS) -> NDArray[np.uint16]:
+    """Uniform integers below `count`, a power of two, cut from 64-bit words for speed."""
+    words = rng.integers(2**64, size=size // 4 + 1, dtype=np.uint64)
+    return words.view(np.uint16)[:size] & np.uint16(count - 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Magnitudes:
-    """The distributions of absolute magnitude of one or more populations, ready to draw from.
+    """The distributions of absolute magnitude of one or two populations, ready to draw from.
 
-    Most galaxies take one of 32,768 quantiles, at most 0.002 mag apart. The brightest 1/128,
-    which steep host weights pick out, come from the continuous distribution.
+    Most galaxies take one of 16,384 quantiles, under 0.01 mag apart. The brightest
+    1/256, which steep host weights pick out, come from the continuous distribution.
     """
 
-    quantiles: Floats  # (population, level); NaN in the tail
+    quantiles: Floats  # (population, level)
     abs_mag: Floats
     ln_brighter: Floats  # ln of the share brighter than `abs_mag`, (population, magnitude)
 
@@ -38,18 +45,16 @@ class Magnitudes:
         """From dn/dM in any unit, shaped (population, magnitude), at fine and even steps."""
         brighter = np.cumsum(density[:, 1:] + density[:, :-1], axis=1)
         ln_brighter = np.log((brighter / brighter[:, -1:]).clip(1e-300))
-        levels = np.log((np.arange(_LEVELS) + 0.5) / _LEVELS)
-        quantiles = np.array([np.interp(levels, row, abs_mag[1:]) for row in ln_brighter])
-        quantiles[:, :_TAIL] = np.nan
+        quantiles = np.array([np.interp(np.log(_SHARES), row, abs_mag[1:]) for row in ln_brighter])
         return cls(quantiles, abs_mag[1:], ln_brighter)
 
-    def draw(self, population: NDArray[np.uint8], rng: np.random.Generator, out: Floats) -> None:
-        """Write to `out` a magnitude for each galaxy, from the population of that number."""
-        level = _random_bits(len(out), np.uint16, rng) & (_LEVELS - 1)
-        self.quantiles.take(level + population * np.uint16(_LEVELS), out=out, mode="wrap")
+    def draw(self, second: NDArray[np.bool_], rng: np.random.Generator, out: Floats) -> None:
+        """Write each galaxy's magnitude to `out`. `second` marks the second population."""
+        level = _levels(len(out), rng)
+        self.quantiles.take(level + second * np.uint16(_LEVELS), out=out, mode="wrap")
         tail = np.flatnonzero(level < _TAIL)
-        for number, ln_brighter in enumerate(self.ln_brighter):
-            rows = tail[population[tail] == number]
+        for population, ln_brighter in enumerate(self.ln_brighter):
+            rows = tail[second[tail] == population]
             ln_share = np.log(_TAIL / _LEVELS) - rng.standard_exponential(len(rows))
             out[rows] = np.interp(ln_share, ln_brighter, self.abs_mag)
 
@@ -59,41 +64,37 @@ def populate(
 ) -> tuple[Floats, Floats]:
     """A Poisson sample of galaxies: their redshifts, increasing, and absolute magnitudes.
 
-    `expected` holds the mean counts of one or two populations between the redshifts `edges`,
-    shaped (population, cell). Galaxies are uniform in redshift within a cell.
+    `expected` holds the positive mean counts of one or two populations between the redshifts
+    `edges`, shaped (population, cell). Galaxies are uniform in redshift within a cell.
 
-    In terms of the cumulative expected count, the galaxies are a Poisson process of unit rate.
-    It is drawn in blocks of equal length, and mapped to redshift cell by cell.
+    Along the cumulative expected count, the galaxies are a Poisson process of unit rate. That
+    axis is cut into equal blocks. The n galaxies of a block lie at the partial sums of n + 1
+    exponential gaps, scaled to fill it, and are mapped to redshift cell by cell.
     """
     total = expected.sum(axis=0)
     cumulative = np.append(0.0, np.cumsum(total))
-    sizes = rng.poisson(cumulative[-1] / (blocks := int(cumulative[-1] // _BLOCK) + 1), blocks)
-    # Positions count 2³² to a block.
-    position = cumulative / cumulative[-1] * blocks * 2.0**32
+    blocks = int(cumulative[-1] // _BLOCK) + 1
+    bounds = np.append(0, np.cumsum(rng.poisson(cumulative[-1] / blocks, blocks)))
+    position = cumulative / cumulative[-1] * blocks
     slope = np.diff(edges) / np.diff(position)
-    first_share = np.rint(expected[0] / total * 2**16).clip(1).astype(np.int32) - 1
+    last_level_of_first = (np.rint(expected[0] / total * 2**16).clip(1) - 1).astype(np.uint16)
 
-    z, abs_mag = np.empty(sizes.sum()), np.empty(sizes.sum())
-    ends = np.cumsum(sizes)
-    for block, (size, end) in enumerate(zip(sizes.tolist(), ends.tolist(), strict=True)):
-        rows = slice(end - size, end)
-        start = block * 2.0**32
-        first = np.searchsorted(position, start, side="right") - 1
-        cells = slice(first, np.searchsorted(position, start + 2.0**32))
-        lower = position[cells] - start
+    z, abs_mag = np.empty((2, bounds[-1]))  # one allocation takes fewer page faults than two
+    for block, (start, stop) in enumerate(pairwise(bounds.tolist())):
+        size = stop - start
+        sums = _GAPS.take(_levels(size + 1, rng), mode="wrap")
+        sums.cumsum(out=sums)
+        length = float(sums[-1])
 
-        offsets = _random_bits(size, np.uint32, rng)
-        offsets.sort()
-        out = z[rows]
-        out[:] = offsets
-        out += 0.5
-        counts = np.diff(np.searchsorted(out, lower), append=size)
-        out -= lower.repeat(counts)
-        out *= slope[cells].repeat(counts)
-        out += edges[cells].repeat(counts)
+        cells = slice(position.searchsorted(block, "right") - 1, position.searchsorted(block + 1))
+        lower = (position[cells] - block) * length
+        scale = slope[cells] / length
+        out = z[start:stop]
+        out[:] = sums[:-1]
+        counts = np.diff(out.searchsorted(lower), append=size)
+        out *= scale.repeat(counts)
+        out += (edges[cells] - lower * scale).repeat(counts)
 
-        second = _random_bits(size, np.uint16, rng) > first_share[cells].astype(np.uint16).repeat(
-            counts
-        )
-        magnitudes.draw(second.view(np.uint8), rng, abs_mag[rows])
+        second = _levels(size, rng, 2**16) > last_level_of_first[cells].repeat(counts)
+        magnitudes.draw(second, rng, abs_mag[start:stop])
     return z, abs_mag

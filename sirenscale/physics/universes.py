@@ -31,8 +31,8 @@ class Universe(ABC):
 
     z_range: tuple[float, float]
     #: K(z) in the r band, as polynomial coefficients, lowest first. It is fitted to the share of
-    #: MICE's galaxies with r < 19.5, and so includes their evolution.
-    k_correction: tuple[float, ...] = (0.0, -0.65, 1.0)
+    #: MICE's galaxies with r < 19.5 at 0.1 < z < 0.4, evolution included, and is rough beyond.
+    k_correction: tuple[float, ...] = (0.13, -1.3, 1.45)
 
     @property
     @abstractmethod
@@ -52,10 +52,20 @@ class Universe(ABC):
         """The mean number of galaxies per deg² in each cell."""
         return self.mean_density((self.edges[1:] + self.edges[:-1]) / 2) * _volumes(self.edges)
 
+    def _count_below(self, z: Floats) -> Floats:
+        return np.interp(z, self.edges, np.append(0.0, np.cumsum(self._counts)))
+
     def expected_count(self, area_deg2: float, z_max: float = np.inf) -> float:
         """The mean number of galaxies below `z_max` on a line of sight."""
-        below = np.append(0.0, np.cumsum(self._counts))
-        return area_deg2 * float(np.interp(z_max, self.edges, below))
+        return area_deg2 * float(self._count_below(np.array(z_max)))
+
+    def overdensity(self, z: Floats, low: float, high: float, depth: float = 20.0) -> Floats:
+        """δ of the redshifts `z` in bins of `depth` Mpc/h, about this universe's shape of n(z)."""
+        start, stop = comoving_distance([low, high], MICE_OM0)
+        distances = comoving_distance(self.edges, MICE_OM0)
+        bins = np.interp(np.arange(start, stop, depth), distances, self.edges)
+        ratio: Floats = np.histogram(z, bins)[0] / np.diff(self._count_below(bins))
+        return ratio / float(ratio.mean()) - 1
 
     def draw(self, area_deg2: float, rng: np.random.Generator) -> Galaxies:
         """The galaxies of a new line of sight, with the column `abs_mag`."""
