@@ -1,0 +1,181 @@
+"""Chooses the columns of a file that a request needs. It never guesses between two."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from sirenscale.catalogs.request import Column, Request
+from sirenscale.catalogs.table import Heading
+from sirenscale.errors import InputError, suggest
+
+_Z_KIND = "spec|sp|phot|photo|ph|true|obs|observed|cos|cosmo|cmb|hel|helio|best|cgal|cgal_v|v"
+#: The usual names for each role, as `_plain` writes them.
+_USUAL = {
+    "z": rf"z|(({_Z_KIND})_?)?redshift(_gal)?|(z|redshift)_?({_Z_KIND})|(spec|photo?|true)_?z",
+    "abs_mag": r"(\w+_)?(abs|absolute)_?mag(nitude)?(_\w+|[a-z])?|m(ag)?_?abs(_\w+)?",
+    "mag": r"(?!.*abs)((\w+_|[a-z]|app)?mag(nitude)?(_\w+)?|\w_des_true)",
+    "ra": r"ra(_?(gal|deg|j2000|icrs|true))?|right_ascension|alpha_j2000",
+    "dec": r"dec(_?(gal|deg|j2000|icrs|true))?|de_?(deg|j2000|icrs)|declination|delta_j2000",
+}
+#: Only the letter case tells M_r from m_r.
+_BY_CASE = {"abs_mag": r"M_[ugrizyUBVRIJHK]", "mag": r"m_[ugrizyUBVRIJHK]"}
+_MEANING = {
+    "z": "redshift",
+    "abs_mag": "absolute magnitude",
+    "mag": "apparent magnitude",
+    "ra": "right ascension",
+    "dec": "declination",
+}
+
+
+@dataclass
+class Choice:
+    """Positions of columns in a file."""
+
+    #: By the keys of `Request.needs`, and "z". A row that lacks one of these is dropped.
+    needed: dict[str, int] = field(default_factory=dict)
+    #: What gives `abs_mag` where it is only an extra.
+    optional: dict[str, int] = field(default_factory=dict)
+    #: By the keys of `Request.where`.
+    filters: dict[str, int] = field(default_factory=dict)
+
+
+def _plain(name: str) -> str:
+    """A name without letter case, a unit in brackets, or a choice of spaces and hyphens."""
+    return re.sub(r"[\s_.-]+", "_", re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", name).strip().lower())
+
+
+@lru_cache(maxsize=4096)
+def _usual_role(name: str) -> str | None:
+    plain = _plain(name[:100])
+    if re.search("err|sigma|ivar|flag|^e_", plain):
+        return None
+    for patterns, spelling in ((_BY_CASE, name), (_USUAL, plain)):
+        for role, pattern in patterns.items():
+            if re.fullmatch(pattern, spelling):
+                return role
+    return None
+
+
+def is_heading(request: Request, name: str) -> bool:
+    """Whether this is a name that the request could be looking for."""
+    return _usual_role(name) is not None or name in request.columns.values()
+
+
+def choose_columns(headings: Sequence[Heading], request: Request) -> Choice:
+    finder = _Finder(headings, request)
+    choice = Choice({"z": finder.role("z", "every study")})
+    finder.group = headings[choice.needed["z"]].group
+    for key, user in request.needs.items():
+        if key == "abs_mag":
+            choice.needed |= finder.luminosity(user)
+        else:
+            choice.needed[key] = (
+                finder.role(key, user) if key in _USUAL else finder.named(key, user)
+            )
+    if request.extras and "abs_mag" not in request.needs:
+        try:
+            choice.optional = finder.luminosity("")
+        except InputError:
+            choice.optional = {}
+    for key in request.where:
+        choice.filters[key] = finder.filtered(key)
+    return choice
+
+
+@dataclass
+class _Finder:
+    headings: Sequence[Heading]
+    request: Request
+    #: The redshift's group. A name that several groups have means the column in this one.
+    group: str | None = None
+
+    def named(self, name: Column, user: str) -> int:
+        """The column with this name or number. An exact name wins over another letter case."""
+        found = self._matches(str(name)) if isinstance(name, str) else []
+        if not found and str(name).isdecimal() and int(name) < len(self.headings):
+            return int(name)
+        if len(found) > 1:
+            raise InputError(
+                f"{name!r}, which {user} needs, could be {self._list(found)}. "
+                "Give the exact name or the number."
+            )
+        if not found:
+            raise InputError(f"it has no column {name!r}, which {user} needs. {self._hint(name)}")
+        return found[0]
+
+    def role(self, role: str, user: str) -> int:
+        """The column that the user chose for a role, or else the one with a usual name."""
+        if role in self.request.columns:
+            return self.named(self.request.columns[role], f"columns.{role}")
+        found = self._usual(role)
+        if len(found) > 1:
+            first = str(self.headings[found[0]])
+            choice = found[0] if first == str(self.headings[found[1]]) else f'"{first}"'
+            raise InputError(
+                f"the {_MEANING[role]} could be {self._list(found)}. "
+                f"Choose one, as in columns = {{{role} = {choice}}}."
+            )
+        if not found:
+            other = ", or give mag and k_correction" if role == "abs_mag" else ""
+            raise InputError(
+                f"found no {_MEANING[role]} column, which {user} needs. "
+                f"Set columns = {{{role} = ...}}{other}. {self._hint('')}"
+            )
+        return found[0]
+
+    def filtered(self, key: str) -> int:
+        """The column that a key of `where` means: one of the file's, or else a role."""
+        is_role = key in self.request.columns or (key in _USUAL and not self._matches(key))
+        return self.role(key, "where") if is_role else self.named(key, "where")
+
+    def luminosity(self, user: str) -> dict[str, int]:
+        """The column of absolute magnitudes, or those from which they are computed."""
+        chosen, k_correction = self.request.columns, self.request.k_correction
+        if "abs_mag" in chosen:
+            apparent = False
+        elif self._usual("abs_mag"):
+            apparent = "mag" in chosen and k_correction is not None
+        else:
+            apparent = "mag" in chosen or bool(self._usual("mag"))
+        if not apparent:
+            return {"abs_mag": self.role("abs_mag", user)}
+        if k_correction is None:
+            example = chosen["mag"] if "mag" in chosen else self.headings[self._usual("mag")[0]]
+            raise InputError(
+                f"{user} needs absolute magnitudes (columns.abs_mag). To compute them from "
+                f"apparent ones such as '{example}', set columns.mag and k_correction: a column, or "
+                "polynomial coefficients in z ([0] for none)."
+            )
+        found = {"mag": self.role("mag", user)}
+        if isinstance(k_correction, str):
+            found["k_correction"] = self.named(k_correction, "k_correction")
+        return found
+
+    def _matches(self, name: str) -> list[int]:
+        for spell in (str, str.lower, _plain):
+            for part in (str, lambda heading: heading.name):
+                wanted = spell(name.removeprefix("/"))
+                if found := [c for c, h in enumerate(self.headings) if spell(part(h)) == wanted]:
+                    return self._nearest(found)
+        return []
+
+    def _usual(self, role: str) -> list[int]:
+        return self._nearest(
+            [c for c, h in enumerate(self.headings) if _usual_role(h.name) == role]
+        )
+
+    def _nearest(self, found: list[int]) -> list[int]:
+        return [column for column in found if self.headings[column].group == self.group] or found
+
+    def _list(self, found: list[int]) -> str:
+        return " or ".join(f"'{self.headings[column]}' (column {column})" for column in found[:8])
+
+    def _hint(self, name: Column) -> str:
+        names = [str(heading)[:40] for heading in self.headings]
+        if not names:
+            return "It holds no table."
+        if names == [str(column) for column in range(len(names))]:
+            return f"It has no header: give a number from 0 to {len(names) - 1}."
+        return suggest(str(name), names)
