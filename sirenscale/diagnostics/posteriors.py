@@ -1,0 +1,88 @@
+"""Lazy passes over the stored posteriors: another prior range, and highest-density regions."""
+
+import json
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from sirenscale.diagnostics import density
+from sirenscale.diagnostics.cube import apply, prior_range, variable
+from sirenscale.errors import InputError
+from sirenscale.physics.arrays import Floats
+
+_FEWEST_NODES = 9
+
+
+def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
+    """The H0 nodes of the posteriors, and their step."""
+    nodes = np.atleast_1d(variable(results, "log_posterior").coords.get("H0", []))
+    steps = np.diff(nodes)
+    if len(nodes) < 2 or steps[0] <= 0 or not np.allclose(steps, steps[0], rtol=1e-3):
+        raise InputError(
+            "This needs the posteriors on an even, increasing H0 grid. Keep all of H0."
+        )
+    return nodes, float(steps.mean())
+
+
+def highest_density_level(results: xr.Dataset) -> xr.DataArray:
+    """For each cell, the level of the smallest highest-density region that holds the true H0."""
+    nodes, step = even_grid(results)
+    if not np.allclose(nodes[[0, -1]], prior_range(results)):
+        raise InputError(
+            "The selection cuts the posteriors along H0. For a narrower prior, use reweight."
+        )
+    truth = variable(results, "H0_true")
+    if "outside" in results:
+        truth = truth.where(~results["outside"])
+    position = (truth - nodes[0]) / step
+    return apply(density.mass_above, results["log_posterior"], position, over=[["H0"]])
+
+
+def reweight(results: xr.Dataset, min: float | None = None, max: float | None = None) -> xr.Dataset:
+    """The cube that a flat prior from `min` to `max` (km/s/Mpc) would have given.
+
+    The range must lie within the stored one. Realizations whose true H0 falls outside it could
+    not have been drawn from the new prior. They are marked in the variable `outside` and have no
+    rank, so that every diagnostic leaves them out and counts them.
+    """
+    nodes, step = even_grid(results)
+    low, high = float(nodes[0] if min is None else min), float(nodes[-1] if max is None else max)
+    if not nodes[0] <= low < high <= nodes[-1]:
+        raise InputError(
+            f"Cannot reweight to min = {low:g}, max = {high:g}: "
+            f"the range must increase, and lie within {nodes[0]:g} to {nodes[-1]:g}."
+        )
+    intervals = np.ceil((high - low) / step - 1e-6)
+    grid, new_step = np.linspace(
+        low, high, int(np.maximum(intervals + 1, _FEWEST_NODES)), retstep=True
+    )
+    log_p = _on_grid(results["log_posterior"], (grid - nodes[0]) / step)
+    log_p = log_p.assign_coords(H0=("H0", grid, results["H0"].attrs))
+
+    truth = variable(results, "H0_true")
+    outside = (truth < low) | (truth > high)
+    position = (truth.where(~outside) - low) / new_step
+    parts = apply(density.summarize, log_p, position, over=[["H0"]], new={"part": 5})
+    log_total, rank, mean, std, median = (parts.isel(part=index) for index in range(5))
+    cells = {
+        "log_posterior": log_p - (log_total + np.log(new_step)).astype(log_p.dtype),
+        "rank": rank,
+        "mean": low + new_step * mean,
+        "std": new_step * std,
+        "median": low + new_step * median,
+    }
+    for name in cells.keys() & results.keys():
+        cells[name].attrs = results[name].attrs
+    outside.attrs = {"long_name": "the true H0 is outside the prior", "units": "1"}
+    reweighted = results.drop_dims("H0").assign(cells | {"outside": outside})
+    return reweighted.assign_attrs(reweighted=json.dumps({"min": low, "max": high}))
+
+
+def _on_grid(log_p: xr.DataArray, positions: Floats) -> xr.DataArray:
+    first = round(positions[0])
+    if np.allclose(positions, first + np.arange(len(positions)), rtol=0, atol=1e-6):
+        return log_p.isel(H0=slice(first, first + len(positions)))
+    kernel = partial(density.interpolate, positions=positions)
+    moved = apply(kernel, log_p, over=[["H0"]], new={"node": len(positions)}, dtype=log_p.dtype)
+    return moved.rename(node="H0")

@@ -1,0 +1,50 @@
+"""From PP curves to verdicts, with the error rate controlled over a whole table."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.diagnostics.bands import BINS, LEVELS
+from sirenscale.physics.arrays import Floats
+
+ALPHA = 0.05
+CALIBRATED = "calibrated"
+FAULTS = ("biased low", "biased high", "overconfident", "underconfident")
+NO_VERDICT = "no verdict"
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's adjusted p-values, over all of `p` that is not NaN.
+
+    Rejecting those below α makes any false rejection rarer than α, however the tests are
+    correlated.
+    """
+    flat = p.ravel()
+    order = np.argsort(flat)  # NaN comes last
+    remaining = np.count_nonzero(~np.isnan(flat)) - np.arange(flat.size)
+    adjusted = np.empty(flat.size)
+    adjusted[order] = np.minimum(np.maximum.accumulate(flat[order] * remaining), 1)
+    return adjusted.reshape(p.shape)
+
+
+def fault(fraction: Floats) -> NDArray[np.intp]:
+    """Which of `FAULTS` best describes each PP curve (..., level).
+
+    A shift moves the mean rank from 1/2, and a wrong width moves the mean of |rank - 1/2| from
+    1/4. A pure shift also moves the second, by at most half as much as the first.
+    """
+    excess = fraction - LEVELS
+    shift = -excess.sum(-1) / BINS
+    spread = excess @ np.sign(0.5 - LEVELS) / BINS
+    return np.where(abs(shift) > 1.5 * abs(spread), shift < 0, 2 + (spread < 0))
+
+
+def judge(p: Floats, faults: NDArray[np.intp], n: Floats, alpha: float) -> NDArray[np.object_]:
+    """The verdicts of a whole table.
+
+    There is none without a p-value, or where even the most extreme `n` ranks would pass.
+    """
+    tests = np.count_nonzero(~np.isnan(p))
+    powerless = np.isnan(p) | (2 * tests * np.exp(-np.minimum(n, 100) * np.log(BINS)) > alpha)
+    names = np.array([*FAULTS, CALIBRATED, NO_VERDICT], dtype=object)
+    index = np.where(holm(p) <= alpha, faults, len(FAULTS) + powerless)
+    return np.asarray(names[index], dtype=object)
