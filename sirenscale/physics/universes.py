@@ -53,7 +53,8 @@ class Universe(ABC):
         return self.mean_density((self.edges[1:] + self.edges[:-1]) / 2) * _volumes(self.edges)
 
     def _count_below(self, z: Floats) -> Floats:
-        return np.interp(z, self.edges, np.append(0.0, np.cumsum(self._counts)))
+        count: Floats = np.interp(z, self.edges, np.append(0.0, np.cumsum(self._counts)))
+        return count
 
     def expected_count(self, area_deg2: float, z_max: float = np.inf) -> float:
         """The mean number of galaxies below `z_max` on a line of sight."""
