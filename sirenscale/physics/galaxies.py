@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.cosmology import MAX_REDSHIFT
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Galaxies:
     area_deg2: float | None = None
     #: The share of the line of sight's galaxies that subsampling kept.
     kept: float = 1.0
+    #: The redshifts between which the catalogue was made.
+    z_range: tuple[float, float] = (0.0, MAX_REDSHIFT)
 
     @classmethod
     def sorted(cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None) -> Self:
@@ -46,6 +49,14 @@ class Galaxies:
             return self
         rows = np.sort(rng.choice(len(self), size, replace=False, shuffle=False))
         return replace(self[rows], kept=self.kept * size / len(self))
+
+
+def slice_starts(z: Floats, step: float) -> Ints:
+    """Where sorted redshifts enter each occupied slice of at most about `step` in ln distance."""
+    step /= 1.3  # the greatest d ln D / d ln z of any usual cosmology
+    edges = np.exp(step * np.arange(np.log(z[0]) // step + 1, np.log(z[-1]) // step + 1))
+    starts = np.append(0, np.searchsorted(z, edges))
+    return starts[starts < np.append(starts[1:], len(z))]
 
 
 def kl_divergence(sample: Floats, full: Floats, bins: int = 20) -> float:

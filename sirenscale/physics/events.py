@@ -1,0 +1,123 @@
+"""Detected events, and their histogram in ln distance."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sirenscale.physics import lattice
+from sirenscale.physics.arrays import Floats, Ints
+
+_SMALLEST_DISTANCE = 1e-12  # Mpc; nearer to zero, an event's likelihood no longer changes
+_NEGATIVE = 2**40  # sets the nodes of negative distances apart from the others
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Events shared out among nodes at ±exp(step × integer), with cubic interpolation weights.
+
+    A sum over events of any smooth function is then `weight` times its values at the nodes. The
+    rows are (realization, threshold, n_gw).
+    """
+
+    nodes: Ints
+    weight: Floats | csr_array
+    #: The number of events, (realization, threshold, n_gw).
+    count: Floats
+
+    def products(self, H0_nodes: Ints, step: float) -> tuple[Floats, Ints]:
+        """All values of distance × H0, and the index (node, H0) of each product among them.
+
+        H0 = exp(step × H0_nodes) shares the step, so there are few products: a Toeplitz matrix.
+        """
+        negative = self.nodes > _NEGATIVE // 2
+        values, starts = [], []
+        for sign, nodes in ((1, self.nodes[~negative]), (-1, self.nodes[negative] - _NEGATIVE)):
+            if len(nodes):
+                covered, start = lattice.compact(nodes + H0_nodes[0], len(H0_nodes))
+                starts.append(start + sum(map(len, values)))
+                values.append(sign * np.exp(step * covered))
+        return np.concatenate(values), np.concatenate(starts)[:, None] + np.arange(len(H0_nodes))
+
+    def rows(self, realizations: slice) -> Floats | csr_array:
+        start, stop, _ = realizations.indices(len(self.count))
+        if stop - start == len(self.count):
+            return self.weight
+        return self.weight[start * self.count[0].size : stop * self.count[0].size]
+
+    def dense(self, realizations: slice) -> Floats:
+        weight = self.rows(realizations)
+        return weight if isinstance(weight, np.ndarray) else np.asarray(weight.toarray())
+
+
+@dataclass(eq=False)
+class Events:
+    """Observed distances `dl` in Mpc, with the shape (realization, threshold, event)."""
+
+    dl: Floats
+    #: The line of sight that each came from, as a position in a list of catalogues.
+    los: Ints
+    realizations: Ints
+    thresholds: Floats
+    #: Increasing. Each analysis takes that many of the first events.
+    n_gw: Ints
+    sigma_dl: float
+    _histograms: dict[float, dict[int, Histogram]] = field(default_factory=dict, init=False)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """That of the posteriors: (realization, threshold, n_gw)."""
+        return len(self.realizations), len(self.thresholds), len(self.n_gw)
+
+    def __getitem__(self, rows: Ints | slice) -> Self:
+        return replace(
+            self, dl=self.dl[rows], los=self.los[rows], realizations=self.realizations[rows]
+        )
+
+    def histograms(self, step: float) -> dict[int, Histogram]:
+        """One for each line of sight that has events. All analyses share them."""
+        if step not in self._histograms:
+            shell = np.searchsorted(self.n_gw, np.arange(self.dl.shape[-1]), side="right")
+            row = np.add.outer(np.arange(0, np.prod(self.shape), len(self.n_gw)), shell).ravel()
+            self._histograms[step] = {
+                los: self._histogram(self.dl.ravel()[mine], row[mine], step)
+                for los, mine in by_line_of_sight(self.los).items()
+            }
+        return self._histograms[step]
+
+    def _histogram(self, dl: Floats, row: Ints, step: float) -> Histogram:
+        first, shares = lattice.stencil(np.log(np.maximum(np.abs(dl), _SMALLEST_DISTANCE)) / step)
+        low, span = first.min(), np.ptp(first) + 4
+        first[dl < 0] += span
+        nodes, column = lattice.compact(first, 4)
+        nodes[nodes >= low + span] += _NEGATIVE - span
+
+        size = int(np.prod(self.shape))
+        count = np.diff(np.searchsorted(row, np.arange(size + 1))).reshape(self.shape)
+        if 40 * len(dl) < size * len(nodes):
+            # Few events a row. Each goes into its own n_gw's row and into those of larger ones.
+            later = len(self.n_gw) - row % len(self.n_gw)
+            event = np.repeat(np.arange(len(dl)), later)
+            row = row[event] + np.arange(len(event)) - np.repeat(np.cumsum(later) - later, later)
+            index = np.repeat(row, 4), np.add.outer(column[event], np.arange(4)).ravel()
+            weight = csr_array((shares[event].ravel(), index), shape=(size, len(nodes)))
+        else:
+            flat = np.zeros(size * len(nodes))
+            column += row * len(nodes)
+            for node in range(4):
+                np.add.at(flat[node:], column, shares[:, node])
+            nested = flat.reshape(-1, len(self.n_gw), len(nodes))
+            for shell in range(1, len(self.n_gw)):
+                nested[:, shell] += nested[:, shell - 1]
+            weight = flat.reshape(size, len(nodes))
+        return Histogram(nodes, weight, count.cumsum(axis=-1, dtype=float))
+
+
+def by_line_of_sight(los: Ints) -> dict[int, Ints | slice]:
+    """The events of each line of sight that has any, as indices into the flattened array."""
+    if not los.any():
+        return {0: slice(None)}
+    order = np.argsort(los.ravel().astype(np.min_scalar_type(los.max())), kind="stable")
+    parts = np.split(order, np.cumsum(np.bincount(los.ravel()))[:-1])
+    return {number: part for number, part in enumerate(parts) if len(part)}

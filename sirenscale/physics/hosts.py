@@ -1,0 +1,148 @@
+"""Host models: how likely each galaxy is to host a merger (Perna et al. 2025, Eq. 8)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sirenscale.errors import InputError
+from sirenscale.physics.arrays import Floats
+from sirenscale.physics.delay import delayed_rate
+from sirenscale.physics.galaxies import Galaxies
+from sirenscale.physics.luminosity import MICE
+
+Rate = Callable[[Floats], Floats | float]
+
+
+class HostModel:
+    """A galaxy hosts mergers in proportion to `weight` × `rate`. Subclass this and override them.
+
+    The two are apart because an uncertain redshift spreads a galaxy over many z, and the rate is
+    then taken at each of them.
+    """
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The catalogue columns that `weight` reads. "abs_mag" is M - 5 log h."""
+        return ()
+
+    def weight(self, galaxies: Mapping[str, Floats]) -> Floats | float:
+        """The factor that depends on a galaxy's own properties, for each galaxy."""
+        return 1.0
+
+    def rate(self, z: Floats) -> Floats | float:
+        """The factor ψ(z) that depends on redshift."""
+        return 1.0
+
+    def factors(self) -> tuple["HostModel", Rate]:
+        """A model to apply to each galaxy, and a smooth rate that can wait until they are binned."""
+        return self, HostModel().rate
+
+    def luminosity_exponent(self) -> float | None:
+        """ε where `weight` is (L/L*)^ε, which a completeness correction needs; otherwise None."""
+        return 0.0 if type(self).weight is HostModel.weight else None
+
+
+@dataclass(frozen=True)
+class PowerLaw(HostModel):
+    """w = ψ(z) (L/L*)^ε, with ψ = (1+z)^(γ-1) / (1 + (z/2)^3.82) (Perna et al. 2025, Eq. 17).
+
+    Without `gamma` ψ is 1, or that of the `delay` law (t_min in Myr, slope). A `column` takes the
+    place of L/L*; with `log10` it holds the logarithm.
+    """
+
+    epsilon: float = 0.0
+    gamma: float | None = None
+    delay: tuple[float, float] | None = None
+    column: str | None = None
+    log10: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column or "abs_mag",) if self.epsilon else ()
+
+    def weight(self, galaxies: Mapping[str, Floats]) -> Floats | float:
+        if not self.epsilon:
+            return 1.0
+        if self.column is None:
+            exponent = galaxies["abs_mag"] - MICE.M_star
+            exponent *= -0.4 * np.log(10) * self.epsilon
+            return np.exp(exponent, out=exponent)
+        values = galaxies[self.column]
+        if self.log10:
+            return 10 ** (self.epsilon * values)
+        return np.where(values < 0, np.nan, np.abs(values) ** self.epsilon)
+
+    def rate(self, z: Floats) -> Floats | float:
+        if self.delay is not None:
+            return delayed_rate(z, *self.delay)
+        if self.gamma is None:
+            return 1.0
+        # Single precision is several times faster on millions of galaxies, and good to 1e-6.
+        single = z.astype(np.float32)
+        rise = np.exp((self.gamma - 1) * np.log(1 + single))
+        return np.divide(rise, 1 + np.exp(3.82 * np.log(single / 2)), dtype=float)
+
+    def factors(self) -> tuple[HostModel, Rate]:
+        return replace(self, gamma=None, delay=None), self.rate
+
+    def luminosity_exponent(self) -> float | None:
+        return self.epsilon if self.column is None else None
+
+
+@dataclass(frozen=True)
+class HostFamily:
+    """Power laws with a flat prior on some parameters, each given as (name, min, max)."""
+
+    base: PowerLaw
+    ranges: tuple[tuple[str, float, float], ...]
+
+    def at(self, quantiles: Floats) -> PowerLaw:
+        """The model with each parameter at its quantile of the prior."""
+        values = {
+            name: float(low + (high - low) * quantile)
+            for (name, low, high), quantile in zip(self.ranges, quantiles, strict=False)
+        }
+        return replace(self.base, **values)  # type: ignore[arg-type]
+
+
+BUILT_IN: dict[str, HostModel] = {
+    "uniform": PowerLaw(),
+    "fiducial": PowerLaw(epsilon=2.25, gamma=1.82),
+    "no_luminosity": PowerLaw(gamma=1.82),
+    "no_redshift": PowerLaw(epsilon=2.25),
+}
+
+
+def extremes(model: HostModel | HostFamily) -> list[HostModel]:
+    """The model itself, or those at the two ends of a family."""
+    if isinstance(model, HostFamily):
+        return [model.at(np.zeros(2)), model.at(np.ones(2))]
+    return [model]
+
+
+def own_weights(model: HostModel, galaxies: Galaxies) -> Floats:
+    """`weight` for each galaxy, times the number of galaxies that it stands for."""
+    with np.errstate(all="ignore"):
+        weight = _checked(model.weight(galaxies.columns), len(galaxies), model)
+    return weight if galaxies.kept == 1 else weight / galaxies.kept
+
+
+def rates(model: HostModel, z: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return _checked(model.rate(z), len(z), model)
+
+
+def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
+    """`weight` × `rate` for each galaxy."""
+    return own_weights(model, galaxies) * rates(model, galaxies.z)
+
+
+def _checked(values: Floats | float, size: int, model: HostModel) -> Floats:
+    values = np.asarray(values, float)
+    name = repr(model) if isinstance(model, PowerLaw) else type(model).__name__
+    if values.shape not in ((), (size,)):
+        raise InputError(f"{name} returned weights of shape {values.shape} for {size} galaxies.")
+    if values.size and not (values.min() >= 0 and values.max() < 1e250):
+        raise InputError(f"{name} returned weights that are negative or not finite.")
+    return np.broadcast_to(values, size)

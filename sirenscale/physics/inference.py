@@ -1,0 +1,101 @@
+"""From events and catalogues to posteriors: the one path that campaigns and single calls share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.physics import full, marginal
+from sirenscale.physics.arrays import Floats
+from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.catalog import Catalog
+from sirenscale.physics.events import Events
+from sirenscale.physics.hosts import HostFamily
+from sirenscale.physics.likelihood import lattice_step, log_likelihood
+from sirenscale.physics.posterior import Grid, summarise
+
+SUMMARIES = ("rank", "mean", "std", "median")
+
+_MAX_VALUES = 2**21  # of ln L at one time
+_MAX_INTERVALS = 2**15  # past this a grid is not refined; only a jump in ln L asks for more
+
+
+@dataclass(frozen=True)
+class Inference:
+    """One analysis of some lines of sight."""
+
+    catalogs: Sequence[Catalog]
+    analysis: Analysis
+    #: Takes a realization's number to the generator for its draws of the full likelihood.
+    generator: Callable[[int], np.random.Generator]
+
+    @property
+    def needs_grid(self) -> bool:
+        return self.analysis.is_full or isinstance(self.analysis.f_rate, HostFamily)
+
+    @property
+    def failure(self) -> str:
+        """Why a posterior is NaN."""
+        return full.FAILURE if self.analysis.is_full else marginal.FAILURE
+
+    def grid(self, events: Events, low: float, high: float) -> Grid:
+        grid = Grid.resolving(low, high, events.sigma_dl, events.n_gw[-1])
+        jagged = self.analysis.selection == "step" and not self.analysis.redshift_error.sigma
+        return grid.finer(max(1, _MAX_INTERVALS // 4 // grid.intervals)) if jagged else grid
+
+    def log_likelihood(self, events: Events, grid: Grid | None, H0: Floats) -> tuple[Floats, Floats]:
+        """ln L (realization, threshold, n_gw, H0) on the grid and then at `H0`, and the ESS.
+
+        The effective sample size is infinite where nothing is drawn.
+        """
+        if grid is not None:
+            H0 = np.append(grid.H0, H0)
+        analysis, model, step = self.analysis, self.analysis.f_rate, lattice_step(events)
+        plain = partial(log_likelihood, events, self.catalogs, analysis=analysis, H0=H0, step=step)
+        exact = np.full(events.shape, np.inf)
+        if isinstance(model, HostFamily):
+            assert grid is not None
+            return marginal.marginalise(plain, model, grid), exact
+        if analysis.is_full:
+            assert grid is not None
+            return full.full_log_likelihood(
+                events, self.catalogs[0], model, analysis, grid, H0, step, self.generator
+            )
+        return plain(model), exact
+
+    def posteriors(
+        self, events: Events, H0: Floats, H0_true: Floats, grid: Grid | None = None
+    ) -> dict[str, NDArray[np.float32]]:
+        """`log_posterior` at `H0` under a flat prior over its range, the SUMMARIES and `ess`.
+
+        Each has the shape (realization, threshold, n_gw, ...). They are NaN where `failure` holds.
+        """
+        grid = grid or self.grid(events, H0[0], H0[-1])
+        batch = max(1, _MAX_VALUES // (events.shape[1] * events.shape[2] * (len(grid) + len(H0))))
+        if len(H0_true) > batch:
+            rows = [slice(start, start + batch) for start in range(0, len(H0_true), batch)]
+            parts = [self.posteriors(events[part], H0, H0_true[part], grid) for part in rows]
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        values, ess = self.log_likelihood(events, grid, H0)
+        values = values.reshape(ess.size, -1)
+        failed = np.isnan(values[:, 0])
+        values[failed] = 0
+        truth = np.repeat(H0_true, ess[0].size)
+        summary = summarise(values[:, : len(grid)], grid, truth)
+        log_posterior = np.empty((len(values), len(H0)), np.float32)
+        np.subtract(values[:, len(grid) :], summary.log_evidence[:, None], out=log_posterior)
+
+        flat = {name: getattr(summary, name).astype(np.float32) for name in SUMMARIES}
+        flat |= {"log_posterior": log_posterior, "ess": ess.ravel().astype(np.float32)}
+        for array in flat.values():
+            array[failed] = np.nan
+        result = {name: array.reshape(ess.shape + array.shape[1:]) for name, array in flat.items()}
+        coarse = np.flatnonzero(~summary.resolved.reshape(len(ess), -1).all(axis=1))
+        if len(coarse) and grid.intervals < _MAX_INTERVALS:
+            again = self.posteriors(events[coarse], H0, H0_true[coarse], grid.finer(4))
+            for name, array in result.items():
+                array[coarse] = again[name]
+        return result

@@ -1,0 +1,76 @@
+"""Lagrange interpolation on evenly spaced nodes. Positions are in units of the step."""
+
+from functools import cache, lru_cache
+
+import numpy as np
+
+from sirenscale.physics.arrays import Floats, Ints
+
+#: Nodes under each point of a smooth curve that `interpolate` reads.
+CURVE_ORDER = 8
+
+
+@cache
+def basis(order: int) -> Floats:
+    """Takes the values at `order` nodes to polynomial coefficients, lowest first.
+
+    The polynomial's variable runs from 0 to 1 between the two middle nodes.
+    """
+    nodes = np.arange(order, dtype=float) - (order // 2 - 1)
+    return np.linalg.inv(np.vander(nodes, increasing=True)).astype(float)
+
+
+def stencil(position: Floats, order: int = 4) -> tuple[Ints, Floats]:
+    """The first of the `order` nodes around each position, and their weights (point, node)."""
+    cell = np.floor(position)
+    powers = np.empty((order, len(position)))
+    powers[0] = 1
+    np.subtract(position, cell, out=powers[1])
+    for power in range(2, order):
+        np.multiply(powers[power - 1], powers[1], out=powers[power])
+    return cell.astype(np.intp) - (order // 2 - 1), powers.T @ basis(order)
+
+
+def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
+    """The nodes that runs of `length` from each of `first` cover, and where each run starts there.
+
+    Leaving out the other nodes keeps the cost of a gap between the points at nothing.
+    """
+    low = first.min()
+    offset = first - low
+    starts = np.zeros(offset.max() + 2 * length, bool)
+    starts[offset + length] = True
+    begun = np.cumsum(starts)
+    covered = begun[length:] > begun[:-length]
+    return np.flatnonzero(covered) + low, (np.cumsum(covered) - 1)[offset]
+
+
+def curve_nodes(position: Floats) -> Ints:
+    """The nodes at which `interpolate` needs a curve to give it at `position`."""
+    low, high = np.floor([position.min(), position.max()]).astype(np.intp)
+    return np.arange(low - (CURVE_ORDER // 2 - 1), high + CURVE_ORDER // 2 + 1)
+
+
+def interpolate(curves: Floats, position: Floats) -> Floats:
+    """Curves (..., node) on `curve_nodes(position)`, at `position`."""
+    rows = curves.reshape(-1, curves.shape[-1])
+    values = np.empty((len(rows), len(position)))
+    for points, nodes, weights in _bands(position.tobytes()):
+        np.matmul(rows[:, nodes], weights, out=values[:, points])
+    return values.reshape(*curves.shape[:-1], -1)
+
+
+@lru_cache(maxsize=8)
+def _bands(positions: bytes) -> list[tuple[slice, slice, Floats]]:
+    """The interpolation matrix, as small dense blocks along its band."""
+    first, weights = stencil(np.frombuffer(positions), CURVE_ORDER)
+    first -= first.min()
+    bands = []
+    for start in range(0, len(first), 96):
+        points = slice(start, start + 96)
+        low, high = first[points].min(), first[points].max() + CURVE_ORDER
+        block = np.zeros((len(first[points]), high - low))
+        columns = first[points, None] - low + np.arange(CURVE_ORDER)
+        np.put_along_axis(block, columns, weights[points], axis=1)
+        bands.append((points, slice(low, high), block.T.copy()))
+    return bands

@@ -1,0 +1,150 @@
+"""The likelihood of H0 (Gair et al. 2023, Eq. 15; Perna et al. 2025, Eq. 12).
+
+    L(H0) = Π_i Σ_j w_j L(x_i | D_j / H0) / Σ_j w_j P_det(D_j / H0)
+
+An event's numerator is H0 F(x_i H0), with F(u) = Σ_j w_j Normal(u; D_j, sigma_dl D_j). With ln F in
+a table, the sum over events is a product of two matrices.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.errors import InputError
+from sirenscale.physics import lattice
+from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.catalog import Catalog
+from sirenscale.physics.cosmology import redshift_at, scaled_distance
+from sirenscale.physics.detector import log_detection_probability, log_distance_likelihood
+from sirenscale.physics.events import Events, Histogram
+from sirenscale.physics.hosts import HostModel
+from sirenscale.physics.sources import Sources, log_sum
+
+_NEGLIGIBLE = 25.0  # e-folds below the largest term at which a source is left out of a sum
+
+
+def lattice_step(events: Events) -> float:
+    """The step in ln distance and ln H0. Errors add up over events, so more need a finer one."""
+    return min(events.sigma_dl, 0.3) / 8 * min(1.0, 500 / float(events.n_gw[-1])) ** (1 / 6)
+
+
+def log_event_density(
+    u: Floats, distance: Floats, weight: Floats, sigma_dl: float, analysis: Analysis
+) -> Floats:
+    """ln F(u) for sources at `distance` with `weight` (row, source), as (row, u)."""
+    normalized = analysis.gw_likelihood == "exact"
+
+    def kernel(u: Floats | float, distance: Floats) -> Floats:
+        return log_distance_likelihood(u, distance, sigma_dl, normalized=normalized)
+
+    with np.errstate(divide="ignore"):
+        least, most = np.log(weight.min(axis=0)), np.log(weight.max(axis=0))
+    table = np.empty((len(weight), len(u)))
+    for start in range(0, len(u), 96):
+        block = u[start : start + 96]
+        low, high = block.min(), block.max()
+        # Each term is concave in u, which bounds it over the block from below and above.
+        floor = np.max(least + np.minimum(kernel(low, distance), kernel(high, distance)))
+        near = most + kernel(np.clip(distance, low, high), distance) >= floor - _NEGLIGIBLE
+        table[:, start : start + 96] = log_sum(
+            kernel(block[:, None], distance[near]), weight[:, near]
+        )
+    return table
+
+
+def log_detected_weight(
+    distance: Floats, weight: Floats, events: Events, H0: Floats
+) -> Floats:
+    """ln Σ w P_det, with the shape (row, threshold, H0)."""
+    reach = np.outer(events.thresholds, H0).ravel()
+    blocks = np.array_split(reach, 1 + len(reach) * len(distance) // 2**18)
+    table = [
+        log_sum(log_detection_probability(distance, block[:, None], events.sigma_dl), weight)
+        for block in blocks
+        if len(block)
+    ]
+    return np.hstack(table).reshape(len(weight), -1, len(H0))
+
+
+def jacobian(analysis: Analysis, log_H0: Floats) -> Floats:
+    """ln of the factor H0 in an event's numerator, which comes from the normalisation."""
+    return log_H0 * (analysis.gw_likelihood == "exact")
+
+
+def log_likelihood(
+    events: Events,
+    catalogs: Sequence[Catalog],
+    model: HostModel,
+    analysis: Analysis,
+    H0: Floats,
+    step: float,
+) -> Floats:
+    """ln L with the shape (realization, threshold, n_gw, H0).
+
+    Each event is analysed with the catalogue of its own line of sight.
+    """
+    position = np.log(H0) / step
+    nodes = lattice.curve_nodes(position)
+    histograms = events.histograms(step)
+    pooled, sharp = analysis.sky_selection == "pooled", analysis.selection == "step"
+
+    numerator = np.zeros((*events.shape, len(nodes)))
+    numerator += events.n_gw[:, None] * jacobian(analysis, step * nodes)
+    # A step in the selection is not smooth in H0, so it is never interpolated.
+    points = len(H0) if sharp else len(nodes)
+    denominator = np.zeros((*events.shape, points))
+    whole_sky = np.full((*events.shape[:2], points), -np.inf) if pooled else np.empty(0)
+
+    for los, catalog in enumerate(catalogs):
+        if los not in histograms and not pooled:
+            continue
+        stretches = catalog.sources(model, analysis, events.realizations, events.sigma_dl, step)
+        for rows, sources in stretches:
+            if not sources.weight.any(axis=1).all():
+                raise InputError("The analysis sees no possible host.")
+            distance = scaled_distance(sources.z, analysis.Om0)
+            if sharp:
+                detected = _log_weight_within(sources, events.thresholds, H0, analysis)
+            else:
+                detected = log_detected_weight(distance, sources.weight, events, np.exp(step * nodes))
+            if pooled:
+                whole_sky[rows] = np.logaddexp(whole_sky[rows], detected)
+            else:
+                require_detectable(detected > -np.inf, events.thresholds, H0)
+                denominator[rows] += histograms[los].count[rows, ..., None] * detected[:, :, None]
+            if los in histograms:
+                u, index = histograms[los].products(nodes, step)
+                table = log_event_density(u, distance, sources.weight, events.sigma_dl, analysis)
+                total = _sum_over_events(histograms[los], rows, table, index)
+                numerator[rows] += total.reshape(numerator[rows].shape)
+    if pooled:
+        require_detectable(whole_sky > -np.inf, events.thresholds, H0)
+        denominator = events.n_gw[:, None] * whole_sky[:, :, None]
+    if sharp:
+        return lattice.interpolate(numerator, position) - denominator
+    return lattice.interpolate(numerator - denominator, position)
+
+
+def _sum_over_events(histogram: Histogram, rows: slice, table: Floats, index: Ints) -> Floats:
+    if len(table) == 1:
+        return np.asarray(histogram.rows(rows) @ table[0][index])
+    weight = histogram.dense(rows).reshape(len(table), -1, len(index))
+    return np.array([own @ row[index] for own, row in zip(weight, table, strict=True)])
+
+
+def _log_weight_within(sources: Sources, thresholds: Floats, H0: Floats, analysis: Analysis) -> Floats:
+    """ln Σ w over hosts whose true distance is below the threshold (Gair's inconsistency 2)."""
+    edge = redshift_at(np.outer(thresholds, H0).ravel(), analysis.Om0)
+    with np.errstate(divide="ignore"):
+        return np.log(sources.below(edge)).reshape(-1, len(thresholds), len(H0))
+
+
+def require_detectable(found: NDArray[np.bool_], thresholds: Floats, H0: Floats) -> None:
+    if not found.all():
+        _, threshold, point = np.argwhere(~found)[0]
+        raise InputError(
+            f'With selection = "step" no host lies within {thresholds[threshold]:g} Mpc at '
+            f"H0 = {H0[point]:.4g}, so the likelihood is infinite. Raise the threshold or H0.min."
+        )
