@@ -6,3 +6,9 @@ from .diagnostics.ranks import pp as pp
 from .diagnostics.table import summary as summary
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .plots.inputs import plot_events as plot_events
+from .plots.inputs import plot_galaxies as plot_galaxies
+from .plots.moments import plot_bias as plot_bias
+from .plots.posteriors import plot_posteriors as plot_posteriors
+from .plots.ranks import plot_pp as plot_pp
+from .plots.verdicts import plot_verdicts as plot_verdicts

@@ -84,7 +84,7 @@ def overview(results: xr.Dataset) -> str:
         rows = survey.worst_per_series().head(room)
         hint = (
             f"Worst first{', each at its worst n_gw' * ('n_gw' in survey.varying)}. "
-            "The rest: `sirenscale summary STORE`, `sirenscale report STORE`."
+            "All: `sirenscale summary STORE` or `sirenscale report STORE`."
         )
     shares = [f"{k}/{n}" if n > 1 else "" for k, n in rows[["flagged", "lines"]].to_numpy()]
     shown = rows.assign(flagged=shares, error=rows["bias_error"])[[*survey.varying, *columns]]

@@ -1,0 +1,1 @@
+"""Figures of the cube and of its inputs. They use no pyplot and change no setting."""

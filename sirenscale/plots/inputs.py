@@ -1,0 +1,107 @@
+"""What goes into a posterior: the galaxies of a line of sight, and the detected events."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from sirenscale.errors import InputError
+from sirenscale.physics.arrays import Floats
+from sirenscale.physics.cosmology import volume_element
+from sirenscale.plots import style
+
+Samples = xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset]
+
+
+def _named(samples: Samples, needed: str, source: str) -> list[tuple[str, xr.Dataset]]:
+    """The samples with the user's names for them, which may be empty."""
+    if isinstance(samples, xr.Dataset):
+        named = [("", samples)]
+    elif isinstance(samples, Mapping):
+        named = [(style.plain(name, 60), sample) for name, sample in samples.items()]
+    else:
+        named = [("", sample) for sample in samples]
+    if not named or not all(
+        isinstance(sample, xr.Dataset) and needed in sample and sample[needed].size
+        for _, sample in named
+    ):
+        raise InputError(f"Expected what {source} returns, with at least one value of {needed!r}.")
+    return named
+
+
+def _figure(*labels: tuple[str, str]) -> tuple[style.Figure, list[Axes]]:
+    figure = style.Figure((max(3.5 * len(labels), 4.5), 2.8), layout="constrained")
+    panels = list(figure.subplots(1, len(labels), squeeze=False)[0])
+    for ax, (xlabel, ylabel) in zip(panels, labels, strict=True):
+        style.tidy(ax)
+        ax.set_xlabel(xlabel, fontsize=style.NORMAL)
+        ax.set_ylabel(ylabel, fontsize=style.NORMAL)
+    return figure, panels
+
+
+def _histogram(ax: Axes, values: Floats, bins: int | Floats, index: int, density: bool) -> Floats:
+    heights, edges = np.histogram(values[np.isfinite(values)], bins, density=density)
+    look = style.line_style(index, width=1.1)
+    ax.stairs(heights, edges, fill=True, color=look["color"], alpha=0.1, linewidth=0)
+    ax.stairs(heights, edges, **look)
+    return edges
+
+
+def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style.Figure:
+    """The distributions of redshift and, where known, of absolute magnitude.
+
+    Takes what `ss.galaxies` returns, a list of them, or a dict of them by name. A grey curve is
+    uniform in comoving volume over the same redshifts, as in Gair et al. 2023, Fig. 2.
+    """
+    samples = _named(galaxies, "z", "ss.galaxies")
+    known = [sample["abs_mag"].values for _, sample in samples if "abs_mag" in sample]
+    labels = [("Redshift $z$", "$p(z)$"), (r"Absolute magnitude $M$", "$p(M)$ [mag$^{-1}$]")]
+    figure, panels = _figure(*labels[: 1 + bool(known)])
+    z = np.concatenate([sample["z"].values for _, sample in samples])
+    edges = np.histogram_bin_edges(z, bins, (0, z.max()))
+    entries = []
+    for index, (name, sample) in enumerate(samples):
+        _histogram(panels[0], sample["z"].values, edges, index, density=True)
+        if "abs_mag" in sample:
+            shared = np.histogram_bin_edges(np.concatenate(known), max(bins // 2, 1))
+            _histogram(panels[1], sample["abs_mag"].values, shared, index, density=True)
+            panels[1].set_yscale("log")
+        count, area = sample["z"].size, sample.attrs.get("area_deg2")
+        facts = f"{count:,} {'galaxy' if count == 1 else 'galaxies'}"
+        facts += f", {area:.3g} deg²" if area and np.isfinite(area) else ""
+        los = style.plain(sample.attrs.get("los", ""))
+        entries.append((Line2D([], [], **style.line_style(index)), name or f"{los} ({facts})"))
+    grid = np.linspace(0, z.max(), 200)
+    volume = volume_element(grid, Om0)
+    (line,) = panels[0].plot(grid, volume / np.trapezoid(volume, grid), color="0.55", linewidth=2)
+    line.set_zorder(0.5)
+    panels[0].set_xlim(left=0)
+    style.add_legend(figure, [*entries, (line, "uniform in comoving volume")])
+    return figure
+
+
+def plot_events(events: Samples, bins: int = 25) -> style.Figure:
+    """The observed distances of detected events, and their hosts' redshifts.
+
+    Takes what `ss.events` returns, a list of them, or a dict of them by name. Vertical lines mark
+    the thresholds, as in Perna et al. 2025, Fig. 3. Each sample has its own `bins`.
+    """
+    samples = _named(events, "dl", "ss.events")
+    figure, (distance, redshift) = _figure(
+        (r"Observed distance $\hat{d}_L$ [Mpc]", "Events per bin"),
+        ("Host redshift $z$", "Events per bin"),
+    )
+    entries = []
+    for index, (name, sample) in enumerate(samples):
+        dl, z, threshold = sample["dl"].values, sample["z_host"].values, float(sample["threshold"])
+        end = threshold if np.isfinite(threshold) else dl.max()
+        _histogram(distance, dl, np.linspace(min(dl.min(), 0), end, bins + 1), index, density=False)
+        _histogram(redshift, z, np.linspace(0, z.max(), bins + 1), index, density=False)
+        look = style.line_style(index)
+        distance.axvline(end, color=look["color"], linewidth=0.6)
+        facts = f"{dl.size:,} event{'s' * (dl.size != 1)} below {threshold:g} Mpc"
+        entries.append((Line2D([], [], **look), name or facts))
+    style.add_legend(figure, entries)
+    return figure

@@ -1,0 +1,128 @@
+"""What all figures share: colours, dashes, wording, and display in a notebook."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.figure
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties, findfont, get_font
+
+from sirenscale.diagnostics.text import label_text, shorten
+
+H0_UNITS = r"km s$^{-1}$ Mpc$^{-1}$"
+SMALL, NORMAL = 8.5, 10.0  # points
+
+# Okabe and Ito's colours survive colour blindness, and the dashes survive grey print.
+_COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1, 1, 1)))
+_MARKERS = "osD^vPX"
+_SYMBOLS = {
+    "threshold": r"$\hat{d}_L^{\,\mathrm{thr}}$",
+    "n_gw": r"$N_\mathrm{GW}$",
+    "sigma_dl": r"$\sigma_{d_L}/d_L$",
+    "Om0": r"$\Omega_\mathrm{m}$",
+    "z_max": r"$z_\mathrm{max}$",
+}
+
+Entry = tuple[Artist | tuple[Artist, ...], str]  # of a legend
+
+
+class Figure(matplotlib.figure.Figure):
+    """A matplotlib figure that Jupyter can show although pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self, dpi=110)
+
+
+def png(figure: matplotlib.figure.Figure, dpi: int) -> bytes:
+    """The figure as the bytes of a PNG file."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def line_style(index: int, width: float = 1.4) -> dict[str, Any]:
+    """The look of the `index`th curve in a panel."""
+    colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index % len(_DASHES)]
+    return {"color": colour, "linestyle": dashes, "linewidth": width}
+
+
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def plain(value: object, width: int = 32) -> str:
+    """A user's label, such that matplotlib neither reads it as a formula nor misses a glyph."""
+    families = FontProperties().get_family()
+    fonts = [get_font(findfont(FontProperties(family=[family]))) for family in families]
+    drawable = (
+        char if any(font.get_char_index(ord(char)) for font in fonts) else ascii(char)[1:-1]
+        for char in label_text(value)
+    )
+    return shorten("".join(drawable), width).replace("$", r"\$")
+
+
+def axis_name(coord: xr.DataArray) -> str:
+    """An axis of the cube by its symbol, or else by its key, with its unit."""
+    name, unit = str(coord.name), _unit(coord)
+    return _SYMBOLS.get(name, plain(name)) + (f" [{unit}]" if unit else "")
+
+
+def setting(coord: xr.DataArray, symbols: bool = True) -> str:
+    """One label of an axis, such as "threshold = 500 Mpc"."""
+    name, value = str(coord.name), coord.item()
+    if name in ("los", "group"):
+        return plain(value)
+    if isinstance(value, str):
+        return f"{plain(name)} = {plain(value)}"
+    key = _SYMBOLS[name] if symbols and name in _SYMBOLS else plain(name)
+    return f"{key} = {plain(value)} {_unit(coord)}".strip()
+
+
+def _unit(coord: xr.DataArray) -> str:
+    unit = coord.attrs.get("units", "1")
+    return "" if unit == "1" else plain(unit)
+
+
+def tidy(ax: Axes) -> None:
+    ax.tick_params(direction="in", top=True, right=True, labelsize=SMALL, which="both")
+
+
+def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
+    """A legend below the panels, in as many columns as fit. The figure grows to hold it."""
+    if not entries:
+        return
+    handles, texts = zip(*entries, strict=True)
+    inches = 0.65 + 0.065 * max(map(len, texts))
+    most = max(int(figure.get_figwidth() / inches), 1)
+    rows = -(-len(texts) // most)
+    legend = figure.legend(
+        handles,
+        ["-"] * len(texts),
+        loc="outside lower center",
+        ncols=-(-len(texts) // rows),
+        frameon=False,
+        fontsize=SMALL,
+        handlelength=2.6,
+        columnspacing=1.4,
+    )
+    # Set afterwards, since matplotlib drops a label that starts with an underscore.
+    for shown, text in zip(legend.get_texts(), texts, strict=True):
+        shown.set_text(text)
+    figure.set_figheight(figure.get_figheight() + 0.19 * rows + 0.1)
+
+
+def add_caption(figure: Figure, parts: Sequence[str]) -> None:
+    """Lines above the panels that say what they all share. The figure grows to hold them."""
+    lines: list[str] = []
+    for part in filter(None, parts):
+        if lines and len(lines[-1]) + len(part) < 14 * figure.get_figwidth():
+            lines[-1] += f";  {part}"
+        else:
+            lines.append(part)
+    if lines:
+        figure.suptitle("\n".join(lines), fontsize=SMALL, color="0.25")
+        figure.set_figheight(figure.get_figheight() + 0.16 * len(lines) + 0.05)
