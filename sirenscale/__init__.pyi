@@ -12,3 +12,15 @@ from .plots.moments import plot_bias as plot_bias
 from .plots.posteriors import plot_posteriors as plot_posteriors
 from .plots.ranks import plot_pp as plot_pp
 from .plots.verdicts import plot_verdicts as plot_verdicts
+from .api.draws import events as events
+from .api.draws import galaxies as galaxies
+from .api.likelihoods import detection_probability as detection_probability
+from .api.likelihoods import log_likelihood as log_likelihood
+from .api.likelihoods import redshift_density as redshift_density
+from .api.likelihoods import single_event_likelihood as single_event_likelihood
+from .execution.runner import run as run
+from .physics.hosts import HostModel as HostModel
+from .store.results import open_results as open_results
+from .store.results import status as status
+from .study.load import load_study as load_study
+from .study.schema import Study as Study

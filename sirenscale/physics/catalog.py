@@ -35,6 +35,13 @@ class Catalog:
     def observed(self, realization: int) -> Floats:
         return self.observe(realization) if self.observe else self.galaxies().z
 
+    def prepare(self, analysis: Analysis, step: float) -> None:
+        """Does now whatever spares `sources` from loading the galaxies again."""
+        static = self.observe is None and not analysis.redshift_error.sigma
+        if static and isinstance(analysis.f_rate, HostModel):
+            self._points(analysis.f_rate, analysis, 0, step)
+            _ = self.extent
+
     def sources(
         self, model: HostModel, analysis: Analysis, realizations: Ints, sigma_dl: float, step: float
     ) -> Iterator[tuple[slice, Sources]]:
@@ -58,7 +65,9 @@ class Catalog:
                 seen = self._points(model, analysis, numbers[0], step)
             yield slice(start, start + batch), seen + missing
 
-    def _points(self, model: HostModel, analysis: Analysis, realization: int, step: float) -> Sources:
+    def _points(
+        self, model: HostModel, analysis: Analysis, realization: int, step: float
+    ) -> Sources:
         """Galaxies whose redshifts are taken as exact."""
         bias = analysis.redshift_error.bias
 

@@ -20,8 +20,8 @@ from sirenscale.physics.detector import log_detection_probability, log_distance_
 from sirenscale.physics.events import Events
 from sirenscale.physics.hosts import HostModel, own_weights, rates
 from sirenscale.physics.likelihood import jacobian
-from sirenscale.physics.posterior import Grid, narrowest_width
 from sirenscale.physics.panels import Panels
+from sirenscale.physics.posterior import Grid, narrowest_width
 from sirenscale.physics.redshifts import RedshiftPosteriors
 from sirenscale.physics.sources import log_sum, log_total
 
@@ -32,7 +32,8 @@ MIN_EFFECTIVE_DRAWS = 400
 MAX_DISAGREEMENT = 0.03
 FAILURE = (
     f"The full likelihood did not reach an effective sample size of {MIN_EFFECTIVE_DRAWS} and a "
-    f"stable CDF in {MAX_DRAWS:,} draws: the events fix the redshifts far better than the catalogue "
+    f"stable CDF in {MAX_DRAWS:,} draws: the events fix the redshifts far better than the "
+    "catalogue "
     "does. Use fewer events, a larger sigma_dl or smaller redshift errors."
 )
 
@@ -110,7 +111,9 @@ def _redshift_posteriors(
 class _ExactLikelihood:
     """The likelihood of one set of events, for many catalogues on the same redshifts `z`."""
 
-    def __init__(self, cell: Events, z: Floats, analysis: Analysis, H0: Floats, step: float) -> None:
+    def __init__(
+        self, cell: Events, z: Floats, analysis: Analysis, H0: Floats, step: float
+    ) -> None:
         self._position = np.log(H0) / step
         nodes = lattice.curve_nodes(self._position)
         histogram = cell.histograms(step)[0]
@@ -164,8 +167,8 @@ def _average(
         drawn = np.repeat(labels, rng.multinomial(batch, chance).ravel()).reshape(-1, batch)
         rng.permuted(drawn, axis=1, out=drawn)
         drawn += nodes * np.arange(batch)
-        hosts = np.bincount(drawn.ravel(), np.repeat(weight, batch), batch * nodes)
-        hosts = hosts.reshape(batch, nodes) * rate
+        placed_weight = np.bincount(drawn.ravel(), np.repeat(weight, batch), batch * nodes)
+        hosts: Floats = rate * placed_weight.reshape(batch, nodes)
         if not hosts.any():
             continue
         curves = exact(hosts[hosts.any(axis=1)])

@@ -27,11 +27,13 @@ class Galaxies:
     z_range: tuple[float, float] = (0.0, MAX_REDSHIFT)
 
     @classmethod
-    def sorted(cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None) -> Self:
-        """From galaxies in any order. Those of equal redshift keep their order."""
+    def sorted(
+        cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None, stable: bool = True
+    ) -> Self:
+        """From galaxies in any order. If `stable`, those of equal redshift keep their order."""
         if not columns:
             return cls(np.sort(z), {}, area_deg2)
-        return cls(z, columns, area_deg2)[np.argsort(z, kind="stable")]
+        return cls(z, columns, area_deg2)[np.argsort(z, stable=stable)]
 
     def __len__(self) -> int:
         return len(self.z)

@@ -11,6 +11,9 @@ from sirenscale.physics.delay import delayed_rate
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.luminosity import MICE
 
+#: A column of this name multiplies the weights of any model.
+GIVEN_WEIGHT = "(weight)"
+
 Rate = Callable[[Floats], Floats | float]
 
 
@@ -35,7 +38,7 @@ class HostModel:
         return 1.0
 
     def factors(self) -> tuple["HostModel", Rate]:
-        """A model to apply to each galaxy, and a smooth rate that can wait until they are binned."""
+        """A model for each galaxy, and a smooth rate that can wait until they are binned."""
         return self, HostModel().rate
 
     def luminosity_exponent(self) -> float | None:
@@ -125,6 +128,8 @@ def own_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     """`weight` for each galaxy, times the number of galaxies that it stands for."""
     with np.errstate(all="ignore"):
         weight = _checked(model.weight(galaxies.columns), len(galaxies), model)
+    if GIVEN_WEIGHT in galaxies.columns:
+        weight = weight * galaxies.columns[GIVEN_WEIGHT]
     return weight if galaxies.kept == 1 else weight / galaxies.kept
 
 

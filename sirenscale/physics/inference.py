@@ -45,14 +45,17 @@ class Inference:
         jagged = self.analysis.selection == "step" and not self.analysis.redshift_error.sigma
         return grid.finer(max(1, _MAX_INTERVALS // 4 // grid.intervals)) if jagged else grid
 
-    def log_likelihood(self, events: Events, grid: Grid | None, H0: Floats) -> tuple[Floats, Floats]:
+    def log_likelihood(
+        self, events: Events, grid: Grid | None, H0: Floats
+    ) -> tuple[Floats, Floats]:
         """ln L (realization, threshold, n_gw, H0) on the grid and then at `H0`, and the ESS.
 
         The effective sample size is infinite where nothing is drawn.
         """
         if grid is not None:
             H0 = np.append(grid.H0, H0)
-        analysis, model, step = self.analysis, self.analysis.f_rate, lattice_step(events)
+        analysis, model = self.analysis, self.analysis.f_rate
+        step = lattice_step(events.sigma_dl, events.n_gw[-1])
         plain = partial(log_likelihood, events, self.catalogs, analysis=analysis, H0=H0, step=step)
         exact = np.full(events.shape, np.inf)
         if isinstance(model, HostFamily):

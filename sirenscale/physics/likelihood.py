@@ -25,9 +25,9 @@ from sirenscale.physics.sources import Sources, log_sum
 _NEGLIGIBLE = 25.0  # e-folds below the largest term at which a source is left out of a sum
 
 
-def lattice_step(events: Events) -> float:
+def lattice_step(sigma_dl: float, n_gw: int) -> float:
     """The step in ln distance and ln H0. Errors add up over events, so more need a finer one."""
-    return min(events.sigma_dl, 0.3) / 8 * min(1.0, 500 / float(events.n_gw[-1])) ** (1 / 6)
+    return float(min(sigma_dl, 0.3) / 8 * min(1.0, 500 / n_gw) ** (1 / 6))
 
 
 def log_event_density(
@@ -54,18 +54,14 @@ def log_event_density(
     return table
 
 
-def log_detected_weight(
-    distance: Floats, weight: Floats, events: Events, H0: Floats
-) -> Floats:
-    """ln Σ w P_det, with the shape (row, threshold, H0)."""
-    reach = np.outer(events.thresholds, H0).ravel()
-    blocks = np.array_split(reach, 1 + len(reach) * len(distance) // 2**18)
+def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_dl: float) -> Floats:
+    """ln Σ w P_det for thresholds `reach` in the units of `distance`, as (row, *reach.shape)."""
+    blocks = np.array_split(reach.ravel(), min(reach.size, 1 + reach.size * len(distance) // 2**18))
     table = [
-        log_sum(log_detection_probability(distance, block[:, None], events.sigma_dl), weight)
+        log_sum(log_detection_probability(distance, block[:, None], sigma_dl), weight)
         for block in blocks
-        if len(block)
     ]
-    return np.hstack(table).reshape(len(weight), -1, len(H0))
+    return np.hstack(table).reshape(len(weight), *reach.shape)
 
 
 def jacobian(analysis: Analysis, log_H0: Floats) -> Floats:
@@ -108,7 +104,8 @@ def log_likelihood(
             if sharp:
                 detected = _log_weight_within(sources, events.thresholds, H0, analysis)
             else:
-                detected = log_detected_weight(distance, sources.weight, events, np.exp(step * nodes))
+                reach = np.outer(events.thresholds, np.exp(step * nodes))
+                detected = log_detected_weight(distance, sources.weight, reach, events.sigma_dl)
             if pooled:
                 whole_sky[rows] = np.logaddexp(whole_sky[rows], detected)
             else:
@@ -134,7 +131,9 @@ def _sum_over_events(histogram: Histogram, rows: slice, table: Floats, index: In
     return np.array([own @ row[index] for own, row in zip(weight, table, strict=True)])
 
 
-def _log_weight_within(sources: Sources, thresholds: Floats, H0: Floats, analysis: Analysis) -> Floats:
+def _log_weight_within(
+    sources: Sources, thresholds: Floats, H0: Floats, analysis: Analysis
+) -> Floats:
     """ln Σ w over hosts whose true distance is below the threshold (Gair's inconsistency 2)."""
     edge = redshift_at(np.outer(thresholds, H0).ravel(), analysis.Om0)
     with np.errstate(divide="ignore"):

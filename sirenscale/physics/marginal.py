@@ -12,14 +12,18 @@ from sirenscale.physics.sources import log_total
 
 #: The most models that one posterior may need.
 MAX_MODELS = 20_000
-FAILURE = f"The integral over the host model's range needs more than {MAX_MODELS:,} nodes. Narrow it."
+FAILURE = (
+    f"The integral over the host model's range needs more than {MAX_MODELS:,} nodes. Narrow it."
+)
 
 # The change of the CDF at which the doubling stops. The error left is far smaller, because each
 # doubling divides it by 64 or more.
 _TOLERANCE = 5e-3
 
 
-def marginalise(log_likelihood: Callable[[HostModel], Floats], family: HostFamily, grid: Grid) -> Floats:
+def marginalise(
+    log_likelihood: Callable[[HostModel], Floats], family: HostFamily, grid: Grid
+) -> Floats:
     """ln ∫ L dθ under a flat prior, for curves (..., H0) whose first points are the `grid`.
 
     The trapezoid rule in t, with θ = t - sin(2πt) / 2π (Sidi's sin² transformation), converges fast

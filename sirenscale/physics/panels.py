@@ -26,7 +26,11 @@ class Panels:
 
     @classmethod
     def spanning(
-        cls, low: float, high: float, scale: Callable[[Floats], Floats], breaks: Iterable[float] = ()
+        cls,
+        low: float,
+        high: float,
+        scale: Callable[[Floats], Floats],
+        breaks: Iterable[float] = (),
     ) -> Self:
         """Panels for a function that varies over `scale(z)` and is not smooth at `breaks`."""
         z = np.geomspace(low, high, 1000)

@@ -150,7 +150,9 @@ class SmoothedCatalogs:
         return self.posteriors.mix(self._weight, z)
 
 
-def _bin(observed: Floats, weight: Floats, error: RedshiftError, depth: float) -> tuple[Ints, Floats]:
+def _bin(
+    observed: Floats, weight: Floats, error: RedshiftError, depth: float
+) -> tuple[Ints, Floats]:
     """Keys 2 × node + (whether an outlier could lie there), and the weight at each."""
     first, shares = lattice.stencil(error.to_lattice(observed))
     keys = 2 * first

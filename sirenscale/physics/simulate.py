@@ -158,7 +158,9 @@ def simulate(
         edges = np.cumsum(shares, axis=-1)
         for row, column in np.ndindex(reach.shape):
             own = edges[row, column]
-            los[row, column] = np.searchsorted(own[:-1], chance.directions()[row] * own[-1], "right")
+            los[row, column] = np.searchsorted(
+                own[:-1], chance.directions()[row] * own[-1], "right"
+            )
 
     row_of = np.repeat(np.arange(reach.size), shape[-1])
     slot_of = np.arange(len(H0) * shape[-1]).reshape(len(H0), 1, -1).repeat(shape[1], 1).ravel()

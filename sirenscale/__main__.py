@@ -1,0 +1,3 @@
+from sirenscale.cli import main
+
+main()

@@ -1,0 +1,168 @@
+"""The commands. Data goes to stdout, and progress to stderr."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option, echo
+
+from sirenscale.errors import InputError, suggest
+
+log = logging.getLogger(__name__)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyName = Annotated[
+    str, Argument(metavar="STUDY", help="A study file, or a bundled study's name.")
+]
+StoreName = Annotated[str, Argument(metavar="STORE", help="The folder that `run` wrote.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        echo(f"sirenscale {version('sirenscale')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sirenscale(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out which assumptions bias a dark-siren measurement of the Hubble constant."""
+
+
+@app.command()
+def init(
+    name: Annotated[
+        str | None, Argument(help="A bundled study. Leave it out to list them.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="[default: NAME.toml]")] = None,
+) -> None:
+    """Write a commented study file from a bundled one."""
+    from sirenscale.study.load import bundled_studies
+
+    studies = bundled_studies()
+    if name is None:
+        for own, path in studies.items():
+            echo(f"{own:28}{path.read_text('utf-8').partition(chr(10))[0].lstrip('# ')}")
+        log.info("\n`sirenscale init NAME` writes NAME.toml for you to edit.")
+        return
+    if name not in studies:
+        raise InputError(f"There is no bundled study {name!r}. {suggest(name, studies)}")
+    output = output or Path(f"{name}.toml")
+    try:
+        with output.open("xb") as file:
+            file.write(studies[name].read_bytes())
+    except (FileExistsError, FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{output}: {error.strerror}. Choose another name with -o.") from None
+    log.info("Wrote %s. Next: sirenscale run %s", output, output)
+
+
+@app.command()
+def plan(
+    study: StudyName,
+    store: Annotated[
+        str | None, Option("--output", "-o", metavar="STORE", help="Say what this store lacks.")
+    ] = None,
+) -> None:
+    """Check a study, and print its size and cost."""
+    from sirenscale.study.load import load_study
+
+    loaded = load_study(study)
+    from sirenscale.cli.display import plan_text
+    from sirenscale.execution.plan import make_plan
+
+    echo(plan_text(make_plan(loaded, store)))
+
+
+@app.command()
+def run(
+    study: StudyName,
+    store: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="STORE", help="[default: the study's name, with .zarr]"),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option("--workers", "-j", min=1, help="Worker processes. [default: one for each core]"),
+    ] = None,
+) -> None:
+    """Run, resume or extend a study, and print a short summary."""
+    from sirenscale.study.load import load_study
+
+    loaded, store = load_study(study), store or f"{Path(study).name.removesuffix('.toml')}.zarr"
+    from sirenscale.execution.runner import execute, require_success
+
+    try:
+        ledger = execute(loaded, store, workers=workers)
+    except KeyboardInterrupt:
+        log.info("Interrupted. The same command goes on from here.")
+        raise typer.Exit(130) from None
+    if ledger.done.any():
+        from sirenscale.diagnostics.table import overview
+        from sirenscale.store.results import open_summaries
+
+        echo(overview(open_summaries(store)))
+    require_success(ledger, store)
+
+
+@app.command()
+def status(
+    store: StoreName, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show progress and failures, counted in posteriors."""
+    from sirenscale.cli.display import status_text
+    from sirenscale.store import results
+
+    found = results.status(store)
+    echo(json.dumps(found) if as_json else status_text(found))
+
+
+@app.command()
+def summary(
+    store: StoreName,
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    pool: Annotated[
+        list[str] | None, Option(help="Pool over `group`, `los` or another axis.")
+    ] = None,
+) -> None:
+    """Print the bias, coverage and verdict of each configuration."""
+    from sirenscale.diagnostics import table
+    from sirenscale.store.results import open_summaries
+
+    frame = table.summary(open_summaries(store), ["realization", *(pool or ())])
+    echo(table.to_csv(frame) if csv else table.to_text(frame), nl=not csv)
+
+
+@app.command()
+def report(
+    store: StoreName,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="[default: the store's name, with .html]")
+    ] = None,
+) -> None:
+    """Write the findings, plots and table as one HTML page."""
+    from sirenscale.report.page import write_report
+    from sirenscale.store.results import open_results
+
+    output = output or Path(f"{Path(store).resolve().name.removesuffix('.zarr')}.html")
+    write_report(open_results(store), output)
+    echo(output)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of study files, for editors."""
+    from sirenscale.study.schema import Study
+
+    echo(json.dumps(Study.model_json_schema(), indent=2))

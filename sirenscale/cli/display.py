@@ -1,0 +1,65 @@
+"""Plans and progress as text."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from sirenscale.study.cube import describe, text
+
+if TYPE_CHECKING:
+    from sirenscale.execution.plan import Plan
+
+_MOST_FAILURES = 20
+
+
+def _amount(value: float, units: Mapping[str, float]) -> str:
+    """In the largest unit of which there are at least two."""
+    name = next(
+        (name for name, size in reversed(list(units.items())) if value >= 2 * size),
+        next(iter(units)),
+    )
+    scaled = value / units[name]
+    return f"{scaled:,.{0 if scaled >= 10 else 1}f} {name}"
+
+
+def _work(plan: "Plan", posteriors: int, tasks: int, size: int) -> list[tuple[str, str]]:
+    return [
+        ("posteriors", f"{posteriors:,}"),
+        ("tasks", f"{tasks:,}"),
+        ("store size", "about " + _amount(size, {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12})),
+        ("CPU time", "about " + _amount(plan.task_seconds.sum(), {"s": 1, "min": 60, "h": 3600})),
+    ]
+
+
+def plan_text(plan: "Plan") -> str:
+    cube = plan.manifest.campaign.cube
+    rows = []
+    for name, labels in cube.axes.items():
+        shown = list(map(text, labels if len(labels) <= 5 else [*labels[:2], "...", labels[-1]]))
+        rows.append((name, f"{len(labels):>7,}  {', '.join(shown)}"))
+    rows.append(("realization", f"{cube.realizations:>7,}"))
+    rows.append(("H0", f"{len(cube.H0):>7,}  {cube.H0[0]:g} to {cube.H0[-1]:g} km/s/Mpc"))
+    rows.append(("", ""))
+    left = int(plan.left.sum())
+    if plan.before:
+        rows += [
+            ("in the store", f"{cube.posteriors - left:,} of {cube.posteriors:,}"),
+            ("left to do:", ""),
+        ]
+    rows += _work(plan, left, int((plan.left > 0).sum()), plan.new_bytes)
+    width = max(len(name) for name, _ in rows) + 2
+    return "\n".join(f"{name:{width}}{value}".rstrip() for name, value in rows)
+
+
+def status_text(status: Mapping[str, Any]) -> str:
+    done, total, failures = status["done"], status["total"], status["failures"]
+    lines = [
+        f"{done:,} of {total:,} posteriors done ({1000 * done // total / 10:g}%), "
+        f"{status['failed']:,} failed.",
+        f"{status['tasks_done']:,} of {status['tasks']:,} tasks finished.",
+    ]
+    lines += [
+        f"failed: {describe(each['labels'])}: {each['error']}" for each in failures[:_MOST_FAILURES]
+    ]
+    if len(failures) > _MOST_FAILURES:
+        lines.append(f"... and {len(failures) - _MOST_FAILURES:,} more. --json lists them all.")
+    return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""How the cube is cut into chunks. One task computes and owns each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from math import ceil, prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.study.campaign import Campaign
+from sirenscale.study.cost import Cost
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
+
+Index = tuple[int, ...]
+
+_MAX_VALUES = 2**22  # 16 MiB of posteriors
+_MAX_EVENTS = 2**19
+_TASK_SECONDS = 0.5
+_MIN_POSTERIORS = 8  # however slow they are: cluster file systems limit the number of files
+_SHARED_REALIZATIONS = 100  # enough to repay the tables that they share
+
+
+def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
+    """The chunk's length along each dimension but H0.
+
+    Dimensions whose cells share the most work fill a chunk first.
+    """
+    cube = campaign.cube
+    sizes = cube.sizes
+    single = [cost for los, cost in costs.items() if not campaign.lines[los].isotropic]
+    setup = max(cost.setup for cost in single)
+    # The few isotropic tasks may be longer than the others.
+    each = max(
+        max(c.per_realization for c in single), max(c.per_realization for c in costs.values()) / 20
+    )
+    configurations = cube.posteriors // (sizes["los"] * sizes["realization"])
+    seconds = float(np.clip(4 * setup, _TASK_SECONDS, 10 * _TASK_SECONDS))
+    room = min(
+        _MAX_VALUES // len(cube.H0), max(_MIN_POSTERIORS, int(seconds / each * configurations))
+    )
+    draws = max(1, _MAX_EVENTS // max(cube.values("n_gw")))
+
+    chunks = dict.fromkeys(sizes, 1)
+
+    def fill(name: str, most: float = np.inf, size: int = 0) -> None:
+        others = prod(length for other, length in chunks.items() if other != name)
+        longest, size = max(1, int(min(room // others, most))), size or sizes[name]
+        chunks[name] = ceil(size / ceil(size / longest))  # equal parts, with no sliver at the end
+
+    fill("n_gw")
+    fill("threshold", draws)
+    draws //= chunks["threshold"]
+    fill("realization", min(draws, _SHARED_REALIZATIONS))
+    for name in (*ANALYSIS_KEYS, *TRUTH_KEYS):
+        if name in sizes:
+            fill(name)
+    fill("realization", draws)
+    fill("los", _TASK_SECONDS / (setup + each * chunks["realization"]))
+    if chunks == sizes and cube.realizations < _SHARED_REALIZATIONS:
+        fill("realization", draws, _SHARED_REALIZATIONS)  # a trial run is likely to grow
+    return chunks
+
+
+@dataclass(frozen=True)
+class Tiling:
+    sizes: dict[str, int]
+    chunks: dict[str, int]
+
+    @property
+    def shape(self) -> Index:
+        """The number of chunks along each dimension."""
+        return tuple(ceil(size / self.chunks[name]) for name, size in self.sizes.items())
+
+    def region(self, index: Index) -> dict[str, slice]:
+        return {
+            name: slice(number * self.chunks[name], min((number + 1) * self.chunks[name], size))
+            for number, (name, size) in zip(index, self.sizes.items(), strict=True)
+        }
+
+    def cells(self) -> NDArray[np.int32]:
+        """The number of posteriors in each chunk."""
+        lengths = [
+            np.diff(np.append(np.arange(0, size, self.chunks[name]), size)).astype(np.int32)
+            for name, size in self.sizes.items()
+        ]
+        return reduce(np.multiply.outer, lengths)

@@ -1,0 +1,113 @@
+"""Writing to a store: one driver at a time, and each file whole or not at all."""
+
+import fcntl
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from zarr.abc.buffer import Buffer
+from zarr.storage import LocalStore
+
+from sirenscale.errors import InputError, RunError
+
+#: The group that holds all that is not part of the cube.
+PRIVATE = "_sirenscale"
+
+
+def local_path(store: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(store):
+        raise InputError(
+            f"{store}: a store must be a local path, as only those have atomic writes."
+        )
+    return Path(store).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes files by way of a folder that belongs to one run.
+
+    The next run removes that folder. This clears what a kill left half written, and it locks out
+    workers that outlive their driver, since they can no longer rename anything into the store.
+    """
+
+    root: Path
+    run: str
+
+    @property
+    def staging(self) -> Path:
+        return self.root / PRIVATE / "staging" / self.run
+
+    def write(self, key: str, data: bytes | memoryview) -> None:
+        target, partial = self.root / key, self.staging / uuid.uuid4().hex
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(target)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            if not self.staging.is_dir():
+                raise RunError(
+                    f"{self.root}: the store is gone, or another run took it over."
+                ) from None
+            raise OSError(error.errno, error.strerror, str(self.root)) from None
+
+    def sync(self, *folders: str) -> None:
+        """Makes earlier writes to these folders survive a power cut."""
+        for folder in folders:
+            descriptor = os.open(self.root / folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+class DurableStore(LocalStore):
+    """Zarr's own store neither syncs its files nor knows whose run it is."""
+
+    def __init__(self, writer: Writer) -> None:
+        super().__init__(writer.root)
+        self._writer = writer
+
+    async def set(self, key: str, value: Buffer) -> None:
+        self._writer.write(key, memoryview(value.as_numpy_array()))  # type: ignore[arg-type]
+
+
+def require_ours(root: Path) -> None:
+    """Refuses a path that is neither a SirenScale store, nor an empty folder, nor free."""
+    if root.exists() and not (root / PRIVATE).is_dir() and (root.is_file() or any(root.iterdir())):
+        raise InputError(
+            f"{root} exists and is not a SirenScale store. Choose another path with -o."
+        )
+
+
+@contextmanager
+def exclusive(root: Path) -> Iterator[Writer]:
+    """The right to write. The system releases the lock when the process ends, however it ends."""
+    require_ours(root)
+    try:
+        (root / PRIVATE).mkdir(parents=True, exist_ok=True)
+        lock = (root / PRIVATE / "lock").open("a")
+    except (PermissionError, NotADirectoryError) as error:
+        raise InputError(f"{root} cannot be written: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{root} is in use by another run. Wait for it, or stop it.") from None
+        writer = Writer(root, uuid.uuid4().hex)
+        writer.staging.parent.mkdir(exist_ok=True)
+        for stale in list(writer.staging.parent.iterdir()):
+            # Renaming shuts a live writer out at once, which emptying the folder does not.
+            shutil.rmtree(stale.rename(stale.with_name(uuid.uuid4().hex)), ignore_errors=True)
+        writer.staging.mkdir()
+        try:
+            yield writer
+        finally:
+            shutil.rmtree(writer.staging, ignore_errors=True)

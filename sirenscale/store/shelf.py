@@ -1,0 +1,93 @@
+"""The galaxies that a store keeps, so that no catalogue is read twice or sent to a worker."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from sirenscale.errors import RunError
+from sirenscale.physics.galaxies import Galaxies
+from sirenscale.store.files import PRIVATE, Writer
+from sirenscale.store.manifest import Holding, Manifest
+from sirenscale.study.sky import Sample, Sky
+
+FOLDER = f"{PRIVATE}/galaxies"
+
+#: What reading a damaged or missing .npz file raises. Its ZIP format has checksums.
+UNREADABLE = (
+    OSError,
+    ValueError,
+    KeyError,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    zipfile.BadZipFile,
+)
+
+
+def holding(galaxies: Galaxies, stamp: str | None) -> Holding:
+    columns = {"z": galaxies.z, **galaxies.columns}
+    hashes = {
+        name: hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
+        for name, values in columns.items()
+    }
+    return Holding(len(galaxies), hashes, stamp)
+
+
+def key(los: str, hashes: Mapping[str, str], size: int | None = None) -> str:
+    """The file of a line of sight's galaxies, or of a subsample of them."""
+    name = hashlib.sha256(json.dumps([los, hashes, size], sort_keys=True).encode()).hexdigest()
+    return f"{FOLDER}/{name[:32]}.npz"
+
+
+def pack(sample: Sample) -> memoryview:
+    galaxies, file = sample.galaxies, io.BytesIO()
+    facts = [
+        list(galaxies.columns),
+        galaxies.area_deg2,
+        galaxies.kept,
+        galaxies.z_range,
+        sample.divergence,
+    ]
+    np.savez(file, json.dumps(facts), galaxies.z, *galaxies.columns.values())
+    return file.getbuffer()
+
+
+def unpack(path: Path) -> Sample:
+    with path.open("rb") as file, np.load(file) as arrays:
+        facts, z, *columns = arrays.values()
+    names, area_deg2, kept, (low, high), (in_z, in_magnitude) = json.loads(facts.item())
+    galaxies = Galaxies(z, dict(zip(names, columns, strict=True)), area_deg2, kept, (low, high))
+    return Sample(galaxies, (in_z, in_magnitude))
+
+
+class StoredSky(Sky):
+    """With a `writer`, it also keeps the subsamples of large lines of sight for other tasks."""
+
+    def __init__(self, root: Path, manifest: Manifest, writer: Writer | None = None) -> None:
+        super().__init__(manifest.campaign, self._stored)
+        self._root, self._manifest, self._writer = root, manifest, writer
+
+    def _stored(self, los: str) -> Galaxies:
+        try:
+            return unpack(self._root / key(los, self._manifest.holdings[los].sha256)).galaxies
+        except UNREADABLE as error:
+            raise RunError(
+                f"{self._root}: the galaxies of {los!r} are damaged. Run `sirenscale "
+                "verify --repair`."
+            ) from error
+
+    def thinned(self, los: str, size: int) -> Sample:
+        held = self._manifest.holdings.get(los)
+        own = key(los, held.sha256 if held else {}, size)
+        try:
+            return unpack(self._root / own)
+        except UNREADABLE:
+            sample = super().thinned(los, size)
+        if self._writer and sample.galaxies.kept < 0.25:
+            self._writer.write(own, pack(sample))
+        return sample

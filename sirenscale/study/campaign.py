@@ -1,0 +1,94 @@
+"""A study with everything resolved: its lines of sight, its cube and its models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from sirenscale.physics.completeness import MagnitudeLimit
+from sirenscale.physics.cosmology import MICE_OM0
+from sirenscale.physics.hosts import HostModel, extremes
+from sirenscale.physics.universes import UNIVERSES, Universe
+from sirenscale.study.assumptions import Models
+from sirenscale.study.cube import Cube
+from sirenscale.study.lines import Line, expand
+from sirenscale.study.schema import FOLLOW, LineOfSight, Reading, Study
+
+
+@dataclass(frozen=True)
+class Campaign:
+    study: Study
+    lines: dict[str, Line]
+    cube: Cube
+
+    @classmethod
+    def of(cls, study: Study, before: "Campaign | None" = None) -> "Campaign":
+        """With `before`, its labels keep their places in the cube."""
+        known = list(before.lines.values()) if before else []
+        lines = {line.label: line for line in expand(study, known)}
+        return cls(study, lines, Cube.of(study, list(lines), before.cube.axes if before else None))
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.study)
+
+    @cached_property
+    def entries(self) -> dict[str, LineOfSight]:
+        return {entry.name: entry for entry in self.study.los}
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """The sorted labels of each [[los]], without the isotropic one."""
+        groups: dict[str, list[str]] = {name: [] for name in self.entries}
+        for label in sorted(self.lines):
+            if not self.lines[label].isotropic:
+                groups[self.lines[label].entry].append(label)
+        return groups
+
+    def entry(self, los: str) -> LineOfSight:
+        return self.entries[self.lines[los].entry]
+
+    def members(self, los: str) -> list[str]:
+        """The lines of sight that the events of `los` come from."""
+        line = self.lines[los]
+        return self.groups[line.entry] if line.isotropic else [los]
+
+    def universe(self, entry: LineOfSight) -> Universe | None:
+        """The built-in universe that an entry's galaxies are drawn from, if they are."""
+        kind = self.study.catalog.kind
+        return UNIVERSES[kind] if kind and entry.kind in ("pixels", "cone") else None
+
+    def reading(self, entry: LineOfSight) -> Reading:
+        """How to read an entry's files: its own keys, and those of [catalog] for the rest."""
+        shared = {key: getattr(self.study.catalog, key) for key in Reading.model_fields}
+        own = {key: value for key in shared if (value := getattr(entry, key)) is not None}
+        return Reading.model_construct(**shared | own)
+
+    def limit(self, entry: LineOfSight, mag: float) -> MagnitudeLimit:
+        if universe := self.universe(entry):
+            return MagnitudeLimit(mag, universe.k_correction, MICE_OM0)
+        k_correction = self.reading(entry).k_correction
+        polynomial = tuple(k_correction) if isinstance(k_correction, list) else (0.0,)
+        return MagnitudeLimit(mag, polynomial, self.study.catalog.Om0)
+
+    def host_models(self) -> Iterator[tuple[str, HostModel]]:
+        """Those in use, by name. A family stands there with its two ends."""
+        for name in dict.fromkeys(self.cube.values("true_f_rate") + self.cube.values("f_rate")):
+            if name != FOLLOW:
+                yield from ((name, model) for model in extremes(self.models.f_rate[name]))
+
+    def uses(self, setting: str, default: object) -> bool:
+        return self.cube.values(setting) != [default]
+
+    @cached_property
+    def needs(self) -> dict[str, str]:
+        """The catalogue columns besides z that the study needs, each with what needs it."""
+        return {
+            column: f"f_rate {name!r}"
+            for name, model in self.host_models()
+            for column in model.columns
+        }
+
+    @property
+    def subsampled(self) -> bool:
+        own = any(entry.subsample for entry in self.study.los)
+        return own or "subsample" in self.cube.axes or self.uses("subsample", "all")

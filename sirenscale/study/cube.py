@@ -1,0 +1,105 @@
+"""The cube that a study spans: its dimensions, their labels, and the settings of each cell."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from sirenscale.physics.arrays import Floats
+from sirenscale.study.schema import FOLLOW, Analysis, Study, Truth
+
+Label = str | float | int | bool
+Labels = Mapping[str, Label]
+
+#: Dimensions that exist also where the study gives a single value.
+ALWAYS = ("threshold", "n_gw", "f_rate")
+#: Settings that change the events or the catalogue.
+TRUTH_KEYS = ("subsample", "sigma_dl", *(f"true_{key}" for key in Truth.model_fields))
+ANALYSIS_KEYS = tuple(Analysis.model_fields)
+
+
+def settings(study: Study) -> dict[str, Any]:
+    """Each key that can be a dimension, under that dimension's name: a value, or a list."""
+    truth = dict(study.truth)
+    analysis = dict(study.analysis) | {"completeness": study.analysis.completeness or "none"}
+    for key, value in analysis.items():
+        if value == FOLLOW and not isinstance(truth[key], list):
+            analysis[key] = truth[key]
+    found = {
+        **dict(study.events),
+        "subsample": study.catalog.subsample,
+        **{f"true_{key}": value for key, value in truth.items()},
+        **analysis,
+    }
+    return {key: as_list(found[key]) for key in ALWAYS} | {
+        key: value for key, value in found.items() if key not in ALWAYS
+    }
+
+
+def study_key(setting: str) -> str:
+    """How the study file spells a setting, such as truth.f_rate for true_f_rate."""
+    if setting.startswith("true_"):
+        return f"truth.{setting.removeprefix('true_')}"
+    table = "analysis" if setting in ANALYSIS_KEYS else "events"
+    return f"{'catalog' if setting == 'subsample' else table}.{setting}"
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def text(label: Label) -> str:
+    """A label as it stands on an axis that mixes numbers and words."""
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
+def describe(labels: Labels) -> str:
+    return ", ".join(f"{name} = {text(label)}" for name, label in labels.items())
+
+
+@dataclass(frozen=True)
+class Cube:
+    #: The labels along each dimension but the last two, `realization` and `H0`.
+    axes: dict[str, list[Any]]
+    #: The settings that are not dimensions.
+    fixed: dict[str, Any]
+    realizations: int
+    H0: Floats
+
+    @classmethod
+    def of(
+        cls, study: Study, los: list[str], before: Mapping[str, list[Any]] | None = None
+    ) -> "Cube":
+        """With `before`, those axes keep their order and new labels go at their ends."""
+        values = {"los": los, **settings(study)}
+        axes = {
+            name: list(dict.fromkeys([*(before or {}).get(name, ()), *labels]))
+            for name, labels in values.items()
+            if isinstance(labels, list)
+        }
+        fixed = {name: value for name, value in values.items() if name not in axes}
+        H0 = np.linspace(study.H0.min, study.H0.max, study.H0.points)
+        return cls(axes, fixed, study.realizations, H0)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Of all dimensions but `H0`."""
+        sizes = {name: len(labels) for name, labels in self.axes.items()}
+        return sizes | {"realization": self.realizations}
+
+    @property
+    def posteriors(self) -> int:
+        return prod(self.sizes.values())
+
+    def values(self, setting: str) -> list[Any]:
+        """All that a setting takes, whether or not it is a dimension."""
+        return self.axes[setting] if setting in self.axes else [self.fixed[setting]]
+
+    def combinations(self, *names: str) -> Iterator[dict[str, Any]]:
+        """Each combination of these settings, with the first value of all others."""
+        first = {name: labels[0] for name, labels in self.axes.items()} | self.fixed
+        for values in product(*map(self.values, names)):
+            yield first | dict(zip(names, values, strict=True))

@@ -1,0 +1,110 @@
+"""Reading the galaxies of a campaign's own files."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
+from sirenscale.errors import InputError
+from sirenscale.physics.galaxies import Galaxies
+from sirenscale.study.campaign import Campaign
+from sirenscale.study.lines import matches, pixels, require_files
+from sirenscale.study.schema import Bounds, LineOfSight
+
+
+def from_files(campaign: Campaign) -> list[str]:
+    """The lines of sight whose galaxies are in files."""
+    return [
+        label
+        for name, entry in campaign.entries.items()
+        if entry.kind != "inline" and not campaign.universe(entry)
+        for label in campaign.groups[name]
+    ]
+
+
+def needs(campaign: Campaign) -> dict[str, str]:
+    """The columns that files must have."""
+    return campaign.needs | (
+        {"mag": "mag_limit"} if campaign.uses("true_mag_limit", "none") else {}
+    )
+
+
+def stamps(campaign: Campaign) -> dict[str, str | None]:
+    """For each line of sight in files, a word that changes when they do; None if they are gone."""
+
+    def stamp(files: list[Path]) -> str | None:
+        facts = [(str(file), (info := file.stat()).st_size, info.st_mtime_ns) for file in files]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16] if files else None
+
+    shared = stamp(matches(campaign.study.catalog.path)) if campaign.study.catalog.path else None
+    return {
+        label: stamp(matches(Path(file))) if (file := campaign.lines[label].file) else shared
+        for label in from_files(campaign)
+    }
+
+
+def read(
+    campaign: Campaign, labels: Collection[str], *, extras: bool = False
+) -> Iterator[tuple[str, Galaxies]]:
+    """The galaxies of these lines of sight. One pass over [catalog] serves all that it holds."""
+    if not labels:
+        return
+    from sirenscale.catalogs.read import read_galaxies, summarised
+
+    cut: dict[str, LineOfSight] = {}
+    with summarised():
+        for label in labels:
+            entry, file = campaign.entry(label), campaign.lines[label].file
+            if file is None:
+                cut[entry.name] = entry
+                continue
+            galaxies = read_galaxies(require_files(Path(file)), _request(campaign, entry, extras))
+            yield label, _surveyed(label, replace(galaxies, area_deg2=entry.area_deg2))
+    if cut and (path := campaign.study.catalog.path):
+        from sirenscale.catalogs.sky import cut_sky
+
+        regions = [_region(campaign, entry) for entry in cut.values()]
+        request, wanted = _request(campaign, next(iter(cut.values())), extras), set(labels)
+        for label, galaxies in cut_sky(require_files(path), request, regions):
+            if label in wanted:
+                yield label, _surveyed(label, galaxies)
+
+
+def _surveyed(label: str, galaxies: Galaxies) -> Galaxies:
+    """With its depth, which a file shows only by its farthest galaxy."""
+    if not len(galaxies):
+        raise InputError(f"The line of sight {label!r} holds no galaxy.")
+    return replace(galaxies, z_range=(0.0, float(galaxies.z[-1])))
+
+
+def inline(entry: LineOfSight) -> Galaxies:
+    columns = {} if entry.abs_mag is None else {"abs_mag": np.array(entry.abs_mag)}
+    return _surveyed(entry.name, Galaxies.sorted(np.array(entry.z), columns, entry.area_deg2))
+
+
+def _region(campaign: Campaign, entry: LineOfSight) -> Pixels | Cone:
+    if entry.radius_deg:
+        return Cone(entry.name, entry.ra or 0, entry.dec or 0, entry.radius_deg)
+    return pixels(campaign.study, entry)
+
+
+def _request(campaign: Campaign, entry: LineOfSight, extras: bool) -> Request:
+    reading = campaign.reading(entry)
+    k_correction = reading.k_correction
+    return Request(
+        columns=reading.columns.model_dump(exclude_none=True) if reading.columns else {},
+        k_correction=tuple(k_correction) if isinstance(k_correction, list) else k_correction,
+        where={
+            name: Interval(**test.model_dump(exclude_none=True))
+            if isinstance(test, Bounds)
+            else test
+            for name, test in (reading.where or {}).items()
+        },
+        Om0=campaign.study.catalog.Om0,
+        needs=needs(campaign),
+        extras=extras,
+    )

@@ -1,0 +1,172 @@
+"""The named models of a study file, and the physics that each stands for."""
+
+import hashlib
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from sirenscale.errors import InputError
+from sirenscale.physics.hosts import HostFamily, HostModel, PowerLaw
+from sirenscale.physics.luminosity import MICE, Schechter
+from sirenscale.study.validation import Real, Table, Word, between
+
+if TYPE_CHECKING:
+    from sirenscale.physics.redshifts import RedshiftError
+
+Epsilon = Annotated[Real, between(-10, 10)]
+Gamma = Annotated[Real, between(-20, 20)]
+T = TypeVar("T", bound=float)
+
+
+class Range(Table, Generic[T]):
+    """Marginalised in the analysis, and drawn for each realization in the truth. Flat."""
+
+    min: T
+    max: T
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min >= self.max:
+            raise ValueError("min should be below max")
+        return self
+
+
+class Delay(Table):
+    t_min_myr: Annotated[Real, between(1, 5000)] = 50
+    """The shortest delay from star formation to merger, in Myr."""
+    slope: Annotated[Real, between(-4, 2)] = -1
+    """The power law of the delays."""
+
+
+class HostTable(Table):
+    model_config = ConfigDict(title="[f_rate.NAME]", extra="allow")
+    __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
+
+    epsilon: Epsilon | Range[Epsilon] | None = None
+    """Weights go as luminosity to this power. Left out, it is 0."""
+    gamma: Gamma | Range[Gamma] | None = None
+    """The exponent of the merger rate's rise with redshift. Left out, the rate is constant."""
+    delay: Delay | None = None
+    """The merger rate from star formation and a delay law, instead of gamma."""
+    column: str | None = None
+    """A catalogue column that takes the place of the luminosity."""
+    log10: bool | None = None
+    """Whether that column holds the logarithm."""
+    plugin: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    """module:Class of a sirenscale.HostModel. The table's other keys are its arguments."""
+
+    @classmethod
+    def takes_any_key(cls, data: Mapping[str, Any]) -> bool:
+        return "plugin" in map(str.lower, data)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.plugin:
+            if self._ranges():
+                raise ValueError("a plugin's arguments cannot be ranges")
+        elif self.gamma is not None and self.delay is not None:
+            raise ValueError("give gamma or delay, not both")
+        elif self.column is not None and not self.epsilon:
+            raise ValueError("a column needs an epsilon other than 0, such as epsilon = 1")
+        elif self.log10 and self.column is None:
+            raise ValueError("log10 needs a column")
+        return self
+
+    def _ranges(self) -> dict[str, Range[float]]:
+        return {name: value for name, value in self if isinstance(value, Range)}
+
+    def build(self) -> HostModel | HostFamily:
+        given = self.model_dump(exclude_none=True, exclude={"plugin", *self._ranges()})
+        if self.plugin:
+            model = self._plugin_class()
+            try:
+                return model(**given)
+            except Exception as error:
+                raise InputError(
+                    f"The plugin {self.plugin} refused its arguments: {error}"
+                ) from error
+        if self.delay:
+            given["delay"] = (self.delay.t_min_myr, self.delay.slope)
+        ranges = tuple((name, span.min, span.max) for name, span in self._ranges().items())
+        return HostFamily(PowerLaw(**given), ranges) if ranges else PowerLaw(**given)
+
+    def _plugin_class(self) -> type[HostModel]:
+        try:
+            found = pkgutil.resolve_name(self.plugin or "")
+        except Exception as error:
+            raise InputError(
+                f"The plugin {self.plugin} cannot be imported: {error}. Install its "
+                "package, or add "
+                "its folder to PYTHONPATH."
+            ) from error
+        # A study file is data, so it may not name any other thing to call.
+        if not (isinstance(found, type) and issubclass(found, HostModel)):
+            raise InputError(f"The plugin {self.plugin} is not a subclass of sirenscale.HostModel.")
+        return found
+
+    def code_hash(self) -> str:
+        """Of the source files of the plugin's class and of the user's classes that it builds on."""
+        digest = hashlib.sha256()
+        for cls in self._plugin_class().__mro__:
+            if issubclass(cls, HostModel) and not cls.__module__.startswith("sirenscale."):
+                try:
+                    digest.update(Path(inspect.getfile(cls)).read_bytes())
+                except (OSError, TypeError) as error:
+                    raise InputError(
+                        f"The plugin {self.plugin} must be in a module's file."
+                    ) from error
+        return digest.hexdigest()
+
+
+class RedshiftErrorTable(Table):
+    model_config = ConfigDict(title="[redshift_error.NAME]")
+
+    sigma: Annotated[Real, between(0, 0.2)] = 0
+    """The standard deviation, before scaling: 0, or at least 0.0001."""
+    scaling: Word[Literal["1+z", "z", "constant"]] = "1+z"
+    """What sigma is multiplied by, at the true redshift."""
+    outlier_fraction: Annotated[Real, between(0, 0.9)] = 0
+    """The share of galaxies whose observed redshift is a draw from the background."""
+    bias: Annotated[Real, between(-0.5, 0.5)] = 0
+    """Added to every observed redshift."""
+
+    @model_validator(mode="after")
+    def _resolvable(self) -> Self:
+        if 0 < self.sigma < 1e-4:
+            raise ValueError("sigma should be 0, or at least 0.0001")
+        return self
+
+    def build(self) -> "RedshiftError":
+        from sirenscale.physics.redshifts import RedshiftError  # it imports SciPy
+
+        return (
+            RedshiftError(**dict(self))
+            if self.sigma or self.outlier_fraction or self.bias
+            else RedshiftError()
+        )
+
+
+class SchechterTable(Table):
+    model_config = ConfigDict(title="[luminosity_function.NAME]")
+
+    phi_star: Annotated[Real, between(1e-8, 10)] = MICE.phi_star
+    """In h³/Mpc³."""
+    M_star: Annotated[Real, between(-26, -15)] = MICE.M_star
+    """M - 5 log h."""
+    alpha: Annotated[Real, between(-2, 2)] = MICE.alpha
+    """The slope at the faint end."""
+    M_faint: Annotated[Real, between(-26, -5)] = MICE.M_faint
+    """The faintest galaxy that can host a merger, as M - 5 log h."""
+
+    @model_validator(mode="after")
+    def _has_galaxies(self) -> Self:
+        if self.M_faint < self.M_star - 3:
+            raise ValueError("M_faint should be at most 3 magnitudes brighter than M_star")
+        return self
+
+    def build(self) -> Schechter:
+        return Schechter(**dict(self))

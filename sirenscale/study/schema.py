@@ -1,0 +1,253 @@
+"""The study file. Its limits are set well above what any campaign needs."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
+from sirenscale.physics.hosts import BUILT_IN
+from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
+from sirenscale.study.validation import Axis, Real, Table, Whole, Word, between, known
+
+MAX_LINES = 100_000
+#: As a value in [analysis]: whatever the truth has in the same cell.
+FOLLOW = "truth"
+
+
+def _beside_study(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    if ":/" in path.as_posix()[2:12]:
+        raise ValueError("should be a local path, not a URL")
+    return folder / path.expanduser()
+
+
+File = Annotated[Path, AfterValidator(_beside_study)]
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Column = Annotated[Whole, between(0, 10_000), Field(strict=True)] | str
+Redshift = Annotated[Real, between(1e-5, MAX_REDSHIFT)]
+Density = Annotated[Real, between(0.01, 1)]
+Subsample = Annotated[Whole, between(1, 10**9)] | Word[Literal["all"]]
+Threshold = Annotated[Real, between(0.1, 10**6)]
+SigmaDl = Annotated[Real, between(0.005, 1)]
+Hubble = Annotated[Real, between(1, 1000)]
+Nothing = Word[Literal["none"]]
+Follow = Word[Literal["truth"]]
+SkySelection = Word[Literal["per_los", "pooled"]]
+
+
+class Columns(Table):
+    """Names, or 0-based numbers. Those left out are found by their usual names."""
+
+    z: Column | None = None
+    abs_mag: Column | None = None
+    mag: Column | None = None
+    ra: Column | None = None
+    dec: Column | None = None
+
+
+class Bounds(Table):
+    min: Real | None = None
+    max: Real | None = None
+
+
+class Reading(Table):
+    path: File | None = None
+    """A file or a glob, relative to the study file."""
+    columns: Columns | None = None
+    k_correction: str | Annotated[list[Real], Field(min_length=1, max_length=10)] | None = None
+    """For apparent magnitudes: a column, or polynomial coefficients in z, lowest first."""
+    where: dict[str, Annotated[bool, Field(strict=True)] | float | str | Bounds] | None = None
+    """Keeps the rows whose columns have these values, or lie between min and max."""
+
+
+class Catalog(Reading):
+    model_config = ConfigDict(title="[catalog]")
+
+    kind: Word[Literal["clustered", "uniform"]] | None = None
+    """A built-in universe, instead of a path."""
+    subsample: Axis[Subsample] = "all"
+    """Galaxies kept on each line of sight."""
+    Om0: Density = MICE_OM0
+    """Turns the files' apparent magnitudes into absolute ones."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.kind and self.path:
+            raise ValueError("give kind or path, not both")
+        return self
+
+
+class LineOfSight(Reading):
+    model_config = ConfigDict(title="[[los]]")
+
+    name: Name
+    """The label, or its first part."""
+    z: Annotated[list[Redshift], Field(min_length=1, max_length=10**6)] | None = None
+    """The redshifts of inline galaxies."""
+    abs_mag: list[Annotated[Real, between(-35, 0)]] | None = None
+    """Their absolute magnitudes, M - 5 log h."""
+    area_deg2: Annotated[Real, between(1e-4, 41_253)] | None = None
+    """The area of each pixel cut from [catalog]; or the area that own galaxies cover."""
+    count: Annotated[Whole, between(1, MAX_LINES)] | None = None
+    """The number of pixels. Left out, it is 1."""
+    ra: Annotated[Real, between(-360, 360)] | None = None
+    """The centre of a cone, in degrees."""
+    dec: Annotated[Real, between(-90, 90)] | None = None
+    radius_deg: Annotated[Real, between(0.005, 180)] | None = None
+    """The cone's radius."""
+    subsample: Annotated[Whole, between(1, 10**9)] | None = None
+    """Keeps at most this many galaxies, whatever catalog.subsample says."""
+    isotropic: bool = False
+    """Adds the label NAME/all, whose events each come from a random pixel or file."""
+
+    @property
+    def kind(self) -> Literal["files", "inline", "cone", "pixels"]:
+        if self.path or self.z:
+            return "files" if self.path else "inline"
+        return "cone" if self.radius_deg else "pixels"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        needed, optional = {
+            "files": ({"path"}, {"columns", "k_correction", "where", "area_deg2", "isotropic"}),
+            "inline": ({"z"}, {"abs_mag", "area_deg2"}),
+            "cone": ({"ra", "dec", "radius_deg"}, set()),
+            "pixels": ({"area_deg2"}, {"count", "isotropic"}),
+        }[self.kind]
+        given = {key for key, value in self if value is not None and value is not False}
+        if not needed <= given:
+            raise ValueError("give one of: path; z; area_deg2 with count; ra, dec and radius_deg")
+        if stray := sorted(given - needed - optional - {"name", "subsample"}):
+            raise ValueError(f"{stray[0]} does not go with {', '.join(sorted(needed))}")
+        if self.abs_mag is not None and len(self.abs_mag) != len(self.z or ()):
+            raise ValueError("abs_mag should have one value for each z")
+        return self
+
+
+class Events(Table):
+    model_config = ConfigDict(title="[events]")
+
+    threshold: Axis[Threshold] = 1550.0
+    """Events are detected below this observed distance, in Mpc."""
+    n_gw: Axis[Annotated[Whole, between(1, 100_000)]] = 200
+    """Detected events in each realization."""
+    sigma_dl: Axis[SigmaDl] = 0.2
+    """The fractional distance error."""
+
+
+class Prior(Table):
+    model_config = ConfigDict(title="[H0]")
+
+    min: Hubble = 40.0
+    """The ends of the flat prior, in km/s/Mpc."""
+    max: Hubble = 120.0
+    points: Annotated[Whole, between(2, 20_001)] = 161
+    """Evenly spaced values at which each posterior is stored."""
+    true: Hubble | Word[Literal["prior"]] = "prior"
+    """One number, or a draw from the prior for each realization."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.max < 1.001 * self.min:
+            raise ValueError("min should be below max, by 0.1% or more")
+        if self.true != "prior" and not self.min <= self.true <= self.max:
+            raise ValueError(f"true = {self.true:g} should lie between min and max")
+        return self
+
+
+class Truth(Table):
+    model_config = ConfigDict(title="[truth]")
+
+    f_rate: Axis[Name] = "uniform"
+    """The host model."""
+    Om0: Axis[Density] = MICE_OM0
+    """The matter density of flat ΛCDM."""
+    z_max: Axis[Redshift | Nothing] = "none"
+    """Hosts lie below this redshift."""
+    redshift_error: Axis[Name] = "none"
+    """How redshifts are observed."""
+    sky_selection: Axis[SkySelection] = "per_los"
+    """How isotropic events are shared among lines of sight."""
+    double_count: Axis[bool] = False
+    """Multiplies each host's weight by the catalogue's own density."""
+    mag_limit: Axis[Annotated[Real, between(-10, 100)] | Nothing] = "none"
+    """Fainter galaxies host events, but are missing from the analyst's catalogue."""
+
+
+class Analysis(Table):
+    model_config = ConfigDict(title="[analysis]")
+
+    f_rate: Axis[Name] = FOLLOW
+    """The host model."""
+    Om0: Axis[Density | Follow] = "truth"
+    """The matter density of flat ΛCDM."""
+    z_max: Axis[Redshift | Nothing | Follow] = "truth"
+    """Hosts lie below this redshift."""
+    redshift_error: Axis[Name] = FOLLOW
+    """The redshift errors. "none" takes observed redshifts as exact."""
+    sky_selection: Axis[SkySelection | Follow] = "truth"
+    """How isotropic events are normalised."""
+    selection: Axis[Word[Literal["exact", "step"]]] = "exact"
+    """With "step", takes the threshold to apply to the true distance."""
+    gw_likelihood: Axis[Word[Literal["exact", "unnormalized"]]] = "exact"
+    """With "unnormalized", drops the factor 1 / (sigma_dl × distance)."""
+    redshift_likelihood: Axis[Word[Literal["standard", "full"]]] = "standard"
+    """With "full", marginalises the true redshifts after it multiplies the events."""
+    completeness: Axis[Name] | None = None
+    """The luminosity function of the missing galaxies, or "none". Required with a mag_limit."""
+
+
+class Study(Table):
+    """A SirenScale study: the science of a campaign, and nothing on where it runs."""
+
+    model_config = ConfigDict(title="the top of the file, above all tables")
+
+    seed: Annotated[Whole, between(0, 2**63 - 1)] = 0
+    """All random numbers follow from this and from the labels."""
+    realizations: Annotated[Whole, between(1, 10**7)] = 100
+    """Simulated sets of events for each configuration."""
+    catalog: Catalog = Field(default_factory=Catalog)
+    los: Annotated[list[LineOfSight], Field(min_length=1, max_length=10_000)]
+    events: Events = Field(default_factory=Events)
+    H0: Prior = Field(default_factory=Prior)
+    truth: Truth = Field(default_factory=Truth)
+    analysis: Analysis = Field(default_factory=Analysis)
+    f_rate: dict[Name, HostTable] = Field(default_factory=dict)
+    redshift_error: dict[Name, RedshiftErrorTable] = Field(default_factory=dict)
+    luminosity_function: dict[Name, SchechterTable] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _known_models(self) -> Self:
+        for key, kind, built_in in MODEL_KEYS:
+            named = getattr(self, kind)
+            if taken := [name for name in named if name.lower() in (*built_in, FOLLOW)]:
+                raise ValueError(f"[{kind}.{taken[0]}]: that name is built in. Choose another")
+            for table, choices in (
+                ("truth", [*built_in, *named]),
+                ("analysis", [*built_in, *named, *[FOLLOW] * (key in Truth.model_fields)]),
+            ):
+                if value := getattr(getattr(self, table), key, None):
+                    setattr(getattr(self, table), key, known(value, choices, f"{table}.{key}"))
+        return self
+
+    @model_validator(mode="after")
+    def _has_galaxies(self) -> Self:
+        names: set[str] = set()
+        for los in self.los:
+            if los.name in names:
+                raise ValueError(f"two [[los]] have the name {los.name!r}")
+            names.add(los.name)
+            if los.kind in ("pixels", "cone") and not (self.catalog.kind or self.catalog.path):
+                raise ValueError(f"[[los]] {los.name!r} needs a [catalog] with a kind or a path")
+        if sum(los.count or 1 for los in self.los) > MAX_LINES:
+            raise ValueError(f"a study can have at most {MAX_LINES:,} lines of sight")
+        return self
+
+
+#: The keys that name a model: the key, the table that defines more, and the built-in names.
+MODEL_KEYS = (
+    ("f_rate", "f_rate", BUILT_IN.keys()),
+    ("redshift_error", "redshift_error", ("none", "gair")),
+    ("completeness", "luminosity_function", ("none", "mice")),
+)

@@ -1,0 +1,106 @@
+"""The galaxies that each line of sight holds, whole or subsampled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Self
+
+import numpy as np
+
+from sirenscale.physics.arrays import Floats
+from sirenscale.physics.assumptions import Truth
+from sirenscale.physics.catalog import Catalog
+from sirenscale.physics.galaxies import Galaxies, kl_divergence
+from sirenscale.physics.redshifts import EXACT
+from sirenscale.study import ingest, seeds
+from sirenscale.study.campaign import Campaign
+from sirenscale.study.cube import Label
+from sirenscale.study.lines import area_deg2
+
+#: The most galaxies that stay in memory, unless one line of sight has more.
+_RESIDENT_GALAXIES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    galaxies: Galaxies
+    #: The Kullback-Leibler divergences from all galaxies, in z and in abs_mag.
+    divergence: tuple[float, float]
+
+    @classmethod
+    def whole(cls, galaxies: Galaxies) -> Self:
+        return cls(galaxies, (0.0, 0.0 if "abs_mag" in galaxies.columns else np.nan))
+
+
+class Sky:
+    """`files` gives the galaxies of a line of sight that come from files."""
+
+    def __init__(self, campaign: Campaign, files: Callable[[str], Galaxies]) -> None:
+        self.campaign, self._files = campaign, files
+        self._resident: dict[tuple[str, int | None], Sample] = {}
+        self._held = 0
+        self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
+        self._bright = lru_cache(maxsize=1)(
+            lambda los, subsample, limit: limit.apply(self.galaxies(los, subsample))
+        )
+
+    def sample(self, los: str, subsample: Label) -> Sample:
+        limits = (subsample, self.campaign.entry(los).subsample)
+        sample = self._sample(los, min((s for s in limits if isinstance(s, int)), default=None))
+        self._facts[los, subsample] = (len(sample.galaxies), *sample.divergence)
+        return sample
+
+    def facts(self, los: str, subsample: Label) -> tuple[float, float, float]:
+        """The number of galaxies, and the sample's two divergences."""
+        if (los, subsample) not in self._facts:
+            self.sample(los, subsample)
+        return self._facts[los, subsample]
+
+    def _sample(self, los: str, size: int | None) -> Sample:
+        if (los, size) not in self._resident:
+            sample = self._whole(los) if size is None else self.thinned(los, size)
+            self._held += len(sample.galaxies)
+            while self._held > _RESIDENT_GALAXIES and self._resident:
+                self._held -= len(self._resident.pop(next(iter(self._resident))).galaxies)
+            self._resident[los, size] = sample
+        return self._resident[los, size]
+
+    def _whole(self, los: str) -> Sample:
+        entry = self.campaign.entry(los)
+        if universe := self.campaign.universe(entry):
+            rng = seeds.generator(self.campaign.study.seed, "galaxies", los)
+            galaxies = replace(universe.draw(area_deg2(entry) or 0, rng), z_range=universe.z_range)
+        else:
+            galaxies = ingest.inline(entry) if entry.kind == "inline" else self._files(los)
+        return Sample.whole(galaxies)
+
+    def thinned(self, los: str, size: int) -> Sample:
+        whole = self._sample(los, None).galaxies
+        kept = whole.subsample(
+            size, seeds.generator(self.campaign.study.seed, "subsample", los, size)
+        )
+        if not len(whole):
+            return Sample(kept, (np.nan, np.nan))
+        in_magnitude = np.nan
+        if "abs_mag" in whole.columns:
+            in_magnitude = kl_divergence(kept.columns["abs_mag"], whole.columns["abs_mag"])
+        return Sample(kept, (kl_divergence(kept.z, whole.z), in_magnitude))
+
+    def galaxies(self, los: str, subsample: Label) -> Galaxies:
+        return self.sample(los, subsample).galaxies
+
+    def catalog(self, los: str, member: str, subsample: Label, truth: Truth) -> Catalog:
+        """What the analyst of `los` has of one of its members."""
+        entry, error = self.campaign.entry(member), truth.redshift_error
+        limit = self.campaign.limit(entry, truth.mag_limit) if truth.mag_limit < np.inf else None
+        key = (member, subsample)
+        galaxies = partial(self._bright, *key, limit) if limit else partial(self.galaxies, *key)
+
+        def observe(realization: int) -> Floats:
+            rng = seeds.generator(
+                self.campaign.study.seed, "redshifts", los, member, int(realization)
+            )
+            seen = galaxies()
+            return error.observe(seen.z, seen.z_range[1], truth.Om0, rng)
+
+        return Catalog(galaxies, None if error == EXACT else observe, limit)

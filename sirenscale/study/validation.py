@@ -1,0 +1,152 @@
+"""What all tables of a study file share: forgiving spelling, and errors that name the key."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from sirenscale.errors import suggest
+
+MAX_AXIS = 1000
+
+T = TypeVar("T")
+
+
+class Table(BaseModel):
+    """Keys are matched whatever their letter case, and an unknown one is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        matched = {}
+        for key, value in data.items():
+            name = spelling(str(key), cls.model_fields)
+            if name not in cls.model_fields and not cls.takes_any_key(data):
+                raise ValueError(f"unknown key {key!r}. {cls.hint(name)}")
+            if name in matched:
+                raise ValueError(f"the key {name!r} is given twice")
+            matched[name] = value.tolist() if hasattr(value, "tolist") else value
+        return matched
+
+    @classmethod
+    def takes_any_key(cls, data: Mapping[str, Any]) -> bool:
+        return False
+
+    @classmethod
+    def hint(cls, key: str) -> str:
+        """Where an unknown key belongs, or what was meant."""
+        homes = [
+            table.model_config["title"] or ""
+            for table in _tables(Table)
+            if key in table.model_fields and table.model_config.get("title")
+        ]
+        return f"It belongs in {' or '.join(homes)}." if homes else suggest(key, cls.model_fields)
+
+
+def _tables(base: type[Table]) -> list[type[Table]]:
+    return [table for child in base.__subclasses__() for table in (child, *_tables(child))]
+
+
+def spelling(word: str, choices: Iterable[str]) -> str:
+    """The choice that `word` is, apart from letter case; else the word."""
+    same = [choice for choice in choices if choice.lower() == word.lower()]
+    return same[0] if len(same) == 1 else word
+
+
+def known(value: str | list[str], choices: list[str], key: str) -> Any:
+    """The names of models, spelt as among `choices`."""
+    if isinstance(value, list):
+        names = [known(name, choices, key) for name in value]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{key}: a model is listed twice")
+        return names
+    if (name := spelling(value, choices)) not in choices:
+        raise ValueError(f"{key}: there is no model {value!r}. {suggest(value, choices)}")
+    return name
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should not be true or false")
+    return value
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for position, value in enumerate(values):
+        if value in values[:position]:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+_NUMBER = BeforeValidator(_not_boolean)
+Real = Annotated[float, _NUMBER]
+Whole = Annotated[int, _NUMBER]
+#: A fixed word, in any letter case.
+Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
+#: One value, or a list of them that becomes a dimension of the cube.
+Axis: TypeAlias = (
+    T | Annotated[list[T], Field(min_length=1, max_length=MAX_AXIS), AfterValidator(_distinct)]
+)
+
+
+def between(low: float, high: float) -> Any:
+    return Field(ge=low, le=high)
+
+
+def explain(error: ValidationError, data: Any) -> str:
+    """One line on the first fault: the key, what it should be, and what it is."""
+    faults = [(_path(fault["loc"], data), fault) for fault in error.errors()]
+    # Each member of a union reports its own fault. The deepest are about what the user meant.
+    first = faults[0][0]
+    path = max((path for path, _ in faults if path[: len(first)] == first), key=len)
+    rivals = [fault for own, fault in faults if own == path]
+    vague = ("_type", "_parsing", "literal_error")
+    telling = [fault for fault in rivals if not fault["type"].endswith(vague)]
+    fault = (telling or rivals)[0]
+
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
+    if fault["type"] == "missing":
+        return f"{key or 'the study'} needs the key {fault['loc'][-1]!r}."
+    if fault["type"] == "value_error":
+        message = fault["msg"].removeprefix("Value error, ")
+    else:
+        wanted = dict.fromkeys(
+            own["msg"]
+            .partition(", unable")[0]
+            .removeprefix("Input should be ")
+            .replace("valid ", "")
+            for own in telling[:1] or rivals
+        )
+        message = " or ".join(wanted).replace("dictionary or instance of", "table such as")
+        if fault["msg"].startswith("Input should be"):
+            message = f"should be {message}, not {repr(fault['input'])[:60]}"
+    message += "" if message.endswith((".", "?")) else "."
+    return f"{key}: {message}" if key else message[0].upper() + message[1:]
+
+
+def _path(location: Iterable[str | int], data: Any) -> tuple[str | int, ...]:
+    """The parts of pydantic's location that are keys and positions in the user's data."""
+    path: list[str | int] = []
+    for part in location:
+        if isinstance(data, Mapping) and (key := spelling(str(part), map(str, data))) in data:
+            data = data[key]
+        elif isinstance(data, list | tuple) and isinstance(part, int):
+            data = data[part]
+        else:
+            continue
+        path.append(part)
+    return tuple(path)
