@@ -44,7 +44,7 @@ def count_below(ranks: Floats) -> Floats:
 
 def _divergence(fraction: Floats, level: Floats | float) -> Floats:
     f = np.clip(fraction, 1e-15, 1 - 1e-15)
-    return f * np.log(f / level) + (1 - f) * np.log((1 - f) / (1 - level))
+    return np.asarray(f * np.log(f / level) + (1 - f) * np.log((1 - f) / (1 - level)))
 
 
 def _chance_to_leave(n: int, bounds: Floats) -> Floats:

@@ -81,7 +81,7 @@ def apply(
         dask="parallelized",
         output_dtypes=[dtype],
         dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": new or {}},
-        keep_attrs=False,
+        keep_attrs=True,  # for the units of the coordinates
     )
     return result
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sirenscale.physics import lattice
 from sirenscale.physics.arrays import Floats, Ints
 
 _TOLERANCE = 4e-4  # of the cumulative distribution
@@ -26,14 +27,16 @@ def interpolate(log_p: Floats, positions: Floats) -> Floats:
     """
     nodes = log_p.shape[-1]
     order = min(nodes, 4)
-    first = np.clip(np.floor(positions).astype(np.intp) - 1, 0, nodes - order)
+    before = order // 2 - 1
+    first = np.clip(np.floor(positions).astype(np.intp) - before, 0, nodes - order)
+    powers = np.vander(positions - first - before, order, increasing=True)
+    weights = (powers @ lattice.basis(order)).astype(log_p.dtype)
     by_node = np.ascontiguousarray(log_p.reshape(-1, nodes).T)
     values = np.zeros((len(positions), by_node.shape[1]), log_p.dtype)
     with np.errstate(invalid="ignore"):
         for k in range(order):
-            factors = [(positions - first - j) / (k - j) for j in range(order) if j != k]
             term = by_node[first + k]
-            term *= np.prod(factors, axis=0).astype(log_p.dtype)[:, None]
+            term *= weights[:, k, None]
             values += term
     if np.isinf(by_node).any():
         values = np.where(np.isfinite(values), values, by_node[np.rint(positions).astype(np.intp)])

@@ -44,7 +44,7 @@ class Survey:
     def of(cls, results: xr.Dataset) -> "Survey":
         by_group = "group" in results.coords and "los" in results.dims
         table = estimates(results, "group" if by_group else "realization")
-        singles = calibration(finished(results))["verdict"].compute()
+        singles = (calibration(finished(results)) if by_group else table)["verdict"].compute()
         codes = pd.factorize(results["group"].values)[0] if by_group else None
 
         def count(chosen: xr.DataArray) -> xr.Variable:
@@ -74,10 +74,14 @@ class Survey:
         return rows.iloc[order]
 
     def worst_per_series(self) -> pd.DataFrame:
-        """`worst_first`, with only the worst of the rows that differ in `n_gw` alone."""
-        others = [name for name in self.labels if name != "n_gw"]
+        """One of the rows that differ in `n_gw` alone: the worst fault, or else the most events."""
         rows = self.worst_first()
-        return rows.drop_duplicates(others) if others else rows
+        if "n_gw" not in self.varying or len(self.labels) == 1:
+            return rows
+        passed = ~rows["verdict"].isin(FAULTS) & (rows["flagged"] == 0) & (not self.fixed)
+        rest = rows[passed].sort_values("n_gw", ascending=False, kind="stable")
+        others = [name for name in self.labels if name != "n_gw"]
+        return pd.concat([rows[~passed], rest]).drop_duplicates(others)
 
     def sound(self) -> list[tuple[str, object]]:
         """The labels with which every row is calibrated and no line of sight is flagged."""

@@ -83,7 +83,7 @@ def overview(results: xr.Dataset) -> str:
     if len(rows) > room:
         rows = survey.worst_per_series().head(room)
         hint = (
-            f"Worst first{', each at its worst n_gw' * ('n_gw' in survey.varying)}. "
+            f"Worst first{', one n_gw of each' * ('n_gw' in survey.varying)}. "
             "All: `sirenscale summary STORE` or `sirenscale report STORE`."
         )
     shares = [f"{k}/{n}" if n > 1 else "" for k, n in rows[["flagged", "lines"]].to_numpy()]

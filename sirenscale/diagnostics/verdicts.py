@@ -30,12 +30,13 @@ def fault(fraction: Floats) -> NDArray[np.intp]:
     """Which of `FAULTS` best describes each PP curve (..., level).
 
     A shift moves the mean rank from 1/2, and a wrong width moves the mean of |rank - 1/2| from
-    1/4. A pure shift also moves the second, by at most half as much as the first.
+    1/4. A pure shift also moves the second, by at most half as much as the first. Where both
+    move, the shift is named unless they are about equal, since it is the noisier of the two.
     """
     excess = fraction - LEVELS
     shift = -excess.sum(-1) / BINS
     spread = excess @ np.sign(0.5 - LEVELS) / BINS
-    return np.where(abs(shift) > 1.5 * abs(spread), shift < 0, 2 + (spread < 0))
+    return np.where(abs(shift) > 1.2 * abs(spread), shift < 0, 2 + (spread < 0))
 
 
 def judge(p: Floats, faults: NDArray[np.intp], n: Floats, alpha: float) -> NDArray[np.object_]:

@@ -1,6 +1,7 @@
 """What goes into a posterior: the galaxies of a line of sight, and the detected events."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,6 +18,7 @@ Samples = xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset]
 
 def _named(samples: Samples, needed: str, source: str) -> list[tuple[str, xr.Dataset]]:
     """The samples with the user's names for them, which may be empty."""
+    named: list[tuple[str, Any]]
     if isinstance(samples, xr.Dataset):
         named = [("", samples)]
     elif isinstance(samples, Mapping):
@@ -57,7 +59,10 @@ def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style
     """
     samples = _named(galaxies, "z", "ss.galaxies")
     known = [sample["abs_mag"].values for _, sample in samples if "abs_mag" in sample]
-    labels = [("Redshift $z$", "$p(z)$"), (r"Absolute magnitude $M$", "$p(M)$ [mag$^{-1}$]")]
+    labels = [
+        ("Redshift $z$", "$p(z)$"),
+        (r"Absolute magnitude $M - 5\,\log\,h$", "$p(M)$ [mag$^{-1}$]"),
+    ]
     figure, panels = _figure(*labels[: 1 + bool(known)])
     z = np.concatenate([sample["z"].values for _, sample in samples])
     edges = np.histogram_bin_edges(z, bins, (0, z.max()))

@@ -24,9 +24,12 @@ def _examples(results: xr.Dataset, drawn: set[str | None]) -> xr.Dataset:
         groups = pd.Series(results.coords.get("group", results["los"]).values)
         results = results.isel(los=groups.drop_duplicates().index[:FEW_LINES])
     if "realization" in results.dims and "realization" not in drawn:
-        rank = variable(results, "rank")
-        done = rank.count([name for name in rank.dims if name != "realization"])
-        results = results.isel(realization=int(done.values.argmax()))
+        rank, truth = variable(results, "rank"), variable(results, "H0_true")
+        done, off_centre = (
+            part.mean([name for name in part.dims if name != "realization"]).values
+            for part in (rank.notnull(), abs(truth - results["H0"].mean()).fillna(np.inf))
+        )
+        results = results.isel(realization=np.lexsort([off_centre, -done])[0])
     return results
 
 
@@ -48,8 +51,9 @@ def plot_posteriors(
 ) -> style.Figure:
     """The posteriors of one realization with its true H0, as in Perna et al. 2025, Fig. 6.
 
-    Select a realization, or the first finished one is drawn. Of many lines of sight, the first of
-    each group is drawn. `row`, `col` and `hue` name axes of the cube, "realization" among them.
+    Unless one is selected, it is the finished realization whose true H0 is nearest to the prior's
+    centre. Of many lines of sight, the first of each group is drawn. `row`, `col` and `hue` name
+    axes of the cube, "realization" among them.
     """
     nodes, step = even_grid(results)
     cube = _examples(results, {row, col, hue})

@@ -20,7 +20,7 @@ _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1, 1, 1)))
 _MARKERS = "osD^vPX"
 _SYMBOLS = {
-    "threshold": r"$\hat{d}_L^{\,\mathrm{thr}}$",
+    "threshold": r"$d_\mathrm{thr}$",
     "n_gw": r"$N_\mathrm{GW}$",
     "sigma_dl": r"$\sigma_{d_L}/d_L$",
     "Om0": r"$\Omega_\mathrm{m}$",
@@ -96,7 +96,7 @@ def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
     if not entries:
         return
     handles, texts = zip(*entries, strict=True)
-    inches = 0.65 + 0.065 * max(map(len, texts))
+    inches = 0.5 + 0.06 * max(map(len, texts))
     most = max(int(figure.get_figwidth() / inches), 1)
     rows = -(-len(texts) // most)
     legend = figure.legend(

@@ -26,8 +26,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def findings(survey: Survey) -> list[Finding]:
-    """One finding for each set of assumptions."""
+def findings(survey: Survey, singles: Survey | None) -> list[Finding]:
+    """One finding for each set of assumptions. `singles` is the survey before it was pooled."""
     assumptions = [name for name in survey.varying if name not in _CIRCUMSTANCES]
     rows = survey.worst_first()
     sets = [part for _, part in rows.groupby(assumptions, sort=False)] if assumptions else [rows]
@@ -35,7 +35,12 @@ def findings(survey: Survey) -> list[Finding]:
     for part in sets[:_MOST_FINDINGS]:
         settings = (f"{name} = {label_text(part[name].iloc[0])}" for name in assumptions)
         subject = ", ".join(settings)
-        found.append(_finding(survey, part, f"With {subject}, H0" if subject else "H0"))
+        subject = f"With {subject}, the estimate of H0" if subject else "The estimate of H0"
+        finding = _finding(survey, part, subject)
+        if singles is not None and finding.tone != "neutral":
+            same = (singles.rows[assumptions] == part[assumptions].iloc[0]).all(axis=1)
+            finding.details.append(_flagged_anywhere(singles.rows[same]))
+        found.append(finding)
     if rest := len(sets) - len(found):
         more = (
             f"{counted(rest, 'further set')} of assumptions, none worse than these: see the table."
@@ -125,8 +130,20 @@ def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
 
 
 def _singles(row: pd.Series) -> str:
-    if row["lines"] < 2 or pd.isna(row["p_value"]):
+    if row["lines"] < 2 or not row["flagged"]:
         return ""
     kinds = ", ".join(f"{row[fault]:,} {fault}" for fault in FAULTS if row[fault])
-    text = f"Taken singly, {row['flagged'] or 'none'} of its {row['lines']:,} lines of sight"
-    return f"{text} {'is' if row['flagged'] < 2 else 'are'} flagged{f' ({kinds})' * bool(kinds)}."
+    return f"Flagged singly among the {row['lines']:,} lines of sight here: {kinds}."
+
+
+def _flagged_anywhere(rows: pd.DataFrame) -> str:
+    faults = rows[rows["verdict"].isin(FAULTS)]
+    flagged, lines = faults["los"].nunique(), rows["los"].nunique()
+    if not flagged:
+        return f"Taken singly, none of the {lines:,} lines of sight is flagged."
+    by_fault = faults.groupby("verdict")["los"].nunique()
+    kinds = ", ".join(f"{by_fault[fault]:,} {fault}" for fault in FAULTS if fault in by_fault)
+    return (
+        f"Taken singly, {flagged:,} of the {lines:,} lines of sight "
+        f"{'are' if flagged > 1 else 'is'} flagged at least once: {kinds}."
+    )

@@ -23,6 +23,12 @@ from sirenscale.plots.verdicts import plot_verdicts
 from sirenscale.report.findings import counted, findings
 
 _MOST_ROWS, _MOST_GROUPS, _MOST_CURVES, _DPI = 1000, 6, 240, 140
+_ORIGIN = {
+    "study": "Study",
+    "reweighted": "Prior after reweighting",
+    "versions": "Versions",
+    "catalogs": "Catalogues",
+}
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,11 @@ def render(results: xr.Dataset) -> str:
     maps = [Picture.of("Pooled by group", plot_verdicts(results, "group"))] if pooled else []
     maps.append(Picture.of("Each line of sight", plot_verdicts(results)))
     tables = [_table("Pooled by group" if pooled else "All configurations", survey, pooled)]
-    if pooled:
-        singles = Survey.of(results.drop_vars("group"))
+    singles = Survey.of(results.drop_vars("group")) if pooled else None
+    if singles is not None:
         tables.append(_table("Each line of sight", singles, False))
-    groups = list(dict.fromkeys(survey.worst_first().get("group", [None])))
+    by_group = "group" in survey.labels and "los" in results.dims
+    groups = list(dict.fromkeys(survey.worst_first()["group"])) if by_group else [None]
     per_group = len(survey.rows) / len(groups)
     shown = groups[: max(min(_MOST_GROUPS, int(_MOST_CURVES / per_group)), 1)]
 
@@ -76,7 +83,7 @@ def render(results: xr.Dataset) -> str:
         survey=survey,
         pooled=pooled,
         size=_size(results, survey),
-        findings=findings(survey),
+        findings=findings(survey, singles),
         maps=maps,
         groups=[_group(results, survey, name) for name in shown],
         more_groups=len(groups) - len(shown),
@@ -87,14 +94,6 @@ def render(results: xr.Dataset) -> str:
             if key in results.attrs
         },
     )
-
-
-_ORIGIN = {
-    "study": "Study",
-    "reweighted": "Prior after reweighting",
-    "versions": "Versions",
-    "catalogs": "Catalogues",
-}
 
 
 def _size(results: xr.Dataset, survey: Survey) -> dict[str, Any]:
@@ -115,9 +114,7 @@ def _group(results: xr.Dataset, survey: Survey, name: str | None) -> tuple[str, 
     """The plots of one group of lines of sight."""
     if name is not None:
         results = results.isel(los=results["group"].values == name)
-    dim = "group" if name is not None else "realization"
-    if results.sizes.get("los", 1) == 1:
-        dim = "realization"
+    dim = "group" if name is not None and results.sizes["los"] > 1 else "realization"
     pictures = [] if survey.fixed else [Picture.of("PP plots", plot_pp(results, dim))]
     pictures.append(Picture.of("Bias", plot_bias(results, dim)))
     if "log_posterior" in results:

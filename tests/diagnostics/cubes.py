@@ -25,7 +25,7 @@ def truncated_normal(centre, sigma, truth, low, high):
     near, far = np.maximum(sign * a, sign * b), np.minimum(sign * a, sign * b)
     log_mass = log_ndtr(near) + np.log1p(-np.exp(log_ndtr(far) - log_ndtr(near)))
     at_a, at_b = (np.exp(-(x**2) / 2 - log_mass) / np.sqrt(2 * np.pi) for x in (a, b))
-    below = np.exp(np.minimum(log_ndtr(sign * (truth - centre) / sigma) - log_mass, 1))
+    below = np.exp(np.minimum(log_ndtr(sign * (truth - centre) / sigma) - log_mass, 50))
     below -= np.exp(log_ndtr(far) - log_mass)
     return {
         "rank": np.clip(np.where(sign > 0, below, 1 - below), 0, 1),

@@ -1,0 +1,109 @@
+import csv
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import xarray as xr
+from diagnostics.cubes import HOSTILE, make_cube, pixels
+
+import sirenscale as ss
+from sirenscale.diagnostics.table import COLUMNS, overview, to_csv, to_text
+
+
+def fits_a_screen(text):
+    lines = text.splitlines()
+    return len(lines) <= 24 and max(map(len, lines)) <= 100
+
+
+def test_the_summary_has_a_row_per_configuration_in_the_cubes_order():
+    cube = make_cube(los=["b", "a"], n_gw=(500, 100), posteriors=False)
+    table = ss.summary(cube)
+    assert list(table) == ["los", "threshold", "n_gw", "f_rate", *COLUMNS]
+    assert list(table["los"]) == ["b"] * 10 + ["a"] * 10
+    cell = cube.sel(los="b", n_gw=100, f_rate="low")
+    row = table.iloc[6]
+    assert row["bias"] == pytest.approx((cell["mean"] - cell["H0_true"]).mean())
+    assert row["coverage_90"] == pytest.approx((abs(cell["rank"] - 0.5) <= 0.45).mean())
+    assert row["verdict"] == "biased low"
+
+
+def test_the_summary_of_one_configuration_keeps_its_labels():
+    cube = make_cube(posteriors=False)
+    one = {"los": "a", "threshold": 1550, "n_gw": 100, "f_rate": "high"}
+    assert ss.summary(cube.sel(one)).iloc[0][list(one)].to_dict() == one
+    assert list(ss.summary(cube.sel(one, drop=True))) == list(COLUMNS)
+
+
+def test_a_fixed_true_h0_adds_the_pull_of_the_edges():
+    cube = make_cube(true=70, posteriors=False)
+    assert list(ss.summary(cube))[-1] == "edge_pull"
+    assert "No verdicts at a fixed true H0" in overview(cube)
+
+
+def test_no_label_starts_a_formula_in_the_csv():
+    labels = [*HOSTILE, "+1", "-1+1", "@SUM(A1)", " =1", 'a,"b"\nc']
+    table = ss.summary(make_cube(los=labels, models={"=x": (-1, 1)}, posteriors=False))
+    rows = list(csv.DictReader(io.StringIO(to_csv(table))))
+    assert [row["los"].removeprefix("'") for row in rows] == labels
+    assert not any(row[key].strip()[0] in "=+-@" for row in rows for key in ("los", "f_rate"))
+    assert [float(row["bias"]) for row in rows] == list(table["bias"])
+
+
+def test_text_has_a_line_per_row_whatever_the_labels_hold():
+    text = to_text(ss.summary(make_cube(los=["a\nb", "\x1b[2J"], posteriors=False)))
+    assert len(text.splitlines()) == 11
+    assert "\x1b" not in text
+
+
+def test_the_overview_of_a_large_cube_fits_a_screen_and_starts_with_the_worst():
+    cube = make_cube(
+        los=[*pixels(40, "small"), *pixels(40, "large"), "large/all"],
+        threshold=(500.0, 1550.0, 4250.0),
+        n_gw=(100, 200, 500),
+        models={"right": (0, 1), "mild": (0.3, 1), "awful": (-2, 1)},
+        posteriors=False,
+    )
+    text = overview(cube)
+    assert fits_a_screen(text)
+    first = next(line for line in text.splitlines() if line.startswith(("small", "large")))
+    assert "awful" in first
+    assert "biased low" in first
+    assert "40/40" in text
+    assert "Calibrated throughout: f_rate = right" in text
+    assert "sirenscale summary" in text.splitlines()[-1]
+
+
+def test_the_overview_fits_a_screen_with_many_axes_and_long_labels():
+    cube = make_cube(los=[*pixels(2, "x" * 80), "y" * 80], realizations=30, posteriors=False)
+    further = {
+        "sigma_dl": [0.2, 0.1],
+        "double_count": [False, True],
+        "redshift_likelihood": ["standard", "full"],
+        "true_redshift_error": ["none", "a_long_name_for_a_model"],
+    }
+    cube = cube.assign({name: cube[name].expand_dims(further) for name in ("rank", "mean", "std")})
+    assert fits_a_screen(overview(cube))
+
+
+def test_the_overview_counts_opposite_biases_that_cancel_in_the_pool():
+    low, high = (
+        make_cube(seed=seed, los=[f"sky/{seed}"], models={"m": (shift, 0.9)}, posteriors=False)
+        for seed, shift in enumerate([-0.45, 0.45])
+    )
+    assert "calibrated  2/2" in overview(xr.concat([low, high], "los"))
+
+
+def test_the_overview_says_how_much_is_unfinished():
+    cube = make_cube(los=pixels(2), posteriors=False)
+    cube["rank"][1] = np.nan
+    assert "left out: 1,000 posteriors" in overview(cube)
+
+
+def test_the_overview_imports_neither_matplotlib_nor_scipy_stats():
+    code = (
+        "import sys, sirenscale.diagnostics.table;"
+        "assert not {'matplotlib', 'scipy.stats', 'dask.array'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

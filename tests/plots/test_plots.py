@@ -1,0 +1,149 @@
+import io
+import subprocess
+import sys
+import xml.etree.ElementTree as ET
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+import xarray as xr
+from diagnostics.cubes import HOSTILE, lazy, make_cube, pixels
+
+import sirenscale as ss
+
+CUBE_PLOTS = [ss.plot_pp, ss.plot_posteriors, ss.plot_bias, ss.plot_verdicts]
+
+
+@pytest.fixture(scope="module")
+def cube():
+    return make_cube(threshold=(1550.0, 500.0), n_gw=(500, 100, 200), realizations=100)
+
+
+def shown_text(figure):
+    """Draw the figure, and return the text that a reader sees."""
+    buffer = io.BytesIO()
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(buffer, format="svg")
+    texts = ET.fromstring(buffer.getvalue()).iter("{http://www.w3.org/2000/svg}text")
+    return "\n".join("".join(text.itertext()) for text in texts)
+
+
+def curve(ax, label):
+    (line,) = (line for line in ax.lines if line.get_label() == label)
+    return line.get_xydata().T
+
+
+def test_pp_panels_have_thresholds_as_rows_and_events_as_columns(cube):
+    figure = ss.plot_pp(lazy(cube))
+    assert figure.axes[0].get_subplotspec().get_geometry()[:2] == (2, 3)
+    expected = ss.pp(cube).sel(threshold=500, n_gw=100, f_rate="low")["fraction"]
+    np.testing.assert_allclose(curve(figure.axes[4], "low")[1], expected.squeeze())
+    assert len(figure.axes[4].collections) == 3
+    assert "500 Mpc" in figure.axes[5].texts[0].get_text()
+
+
+def test_the_user_chooses_rows_columns_and_curves(cube):
+    figure = ss.plot_pp(cube.sel(threshold=500), row="f_rate", hue="n_gw", difference=True)
+    assert len(figure.axes) == 5
+    assert curve(figure.axes[1], "100")[1].min() < -0.2
+    with pytest.raises(ss.InputError, match="Did you mean 'n_gw'"):
+        ss.plot_pp(cube, col="ngw")
+
+
+def test_many_lines_of_sight_are_pooled_by_group_and_the_figure_says_so():
+    figure = ss.plot_pp(make_cube(los=[*pixels(20), "sky/all"], realizations=10, posteriors=False))
+    text = shown_text(figure)
+    assert len(figure.axes) == 2
+    assert "n = 200" in text
+    assert "pooled" in text
+
+
+def test_a_figure_that_cannot_hold_every_curve_says_so():
+    models = {f"m{index}": (0, 1) for index in range(40)}
+    assert "35 of 40" in shown_text(ss.plot_pp(make_cube(models=models, posteriors=False)))
+
+
+def test_a_posterior_narrower_than_the_grid_is_drawn_whole():
+    cube = make_cube(sigma=0.05).sel(realization=7)
+    H0, density = curve(ss.plot_posteriors(cube).axes[0], "right")
+    assert np.trapezoid(density, H0) == pytest.approx(1, abs=0.01)
+    assert density.max() == pytest.approx(1 / (0.05 * np.sqrt(2 * np.pi)), rel=0.01)
+
+
+def test_bias_is_drawn_in_order_of_the_number_of_events(cube):
+    ax = ss.plot_bias(cube, unit="sigma").axes[0]
+    expected = ss.bias(cube).sel(threshold=1550, f_rate="high", n_gw=[100, 200, 500])
+    np.testing.assert_allclose(curve(ax, "high")[1], expected["bias_sigma"].squeeze())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["100", "200", "500"]
+
+
+def test_each_verdict_has_its_own_colour_and_lightness():
+    (image,) = ss.plot_verdicts(make_cube(posteriors=False)).axes[0].images
+    lightness = np.sort(image.get_array()[:, 0] @ [0.3, 0.59, 0.11])
+    assert len(lightness) == 5
+    assert np.diff(lightness).min() > 0.05
+
+
+@pytest.mark.parametrize("plot", CUBE_PLOTS)
+def test_labels_stay_text(plot):
+    labels = [*HOSTILE, "銀河"]
+    cube = make_cube(los=[r"$\frac$"], models=dict.fromkeys(labels, (0, 1)), realizations=10)
+    text = shown_text(plot(cube))
+    assert all(label in text for label in [*HOSTILE, r"$\frac$"])
+
+
+@pytest.mark.parametrize("plot", CUBE_PLOTS)
+@pytest.mark.parametrize("case", ["one cell", "no labels", "unfinished", "fixed", "further axes"])
+def test_any_selection_can_be_drawn(plot, case):
+    cube = make_cube(realizations=10, true=70 if case == "fixed" else None)
+    if case == "one cell":
+        cube = cube.isel(los=0, threshold=0, n_gw=0, f_rate=1, realization=2)
+    elif case == "no labels":
+        cube = cube.isel(los=0, threshold=0, f_rate=1, drop=True)
+    elif case == "unfinished":
+        cube = cube.where(False)
+    elif case == "further axes":
+        further = {"double_count": [True, False], "subsample": ["all", "3000"]}
+        cube = cube.assign({k: cube[k].expand_dims(further) for k in cube if k != "H0_true"})
+    assert plot(cube)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_galaxies_are_drawn_as_a_density_with_or_without_magnitudes():
+    rng = np.random.default_rng(1)
+    galaxies = xr.Dataset(
+        {"z": ("galaxy", rng.uniform(size=500)), "abs_mag": ("galaxy", rng.normal(-20, 1, 500))},
+        attrs={"los": r"$\oops$", "area_deg2": 10.0},
+    )
+    figure = ss.plot_galaxies(galaxies)
+    heights, edges, _ = figure.axes[0].patches[0].get_data()
+    assert heights @ np.diff(edges) == pytest.approx(1)
+    assert r"$\oops$ (500 galaxies, 10 deg²)" in shown_text(figure)
+    one = galaxies[["z"]].isel(galaxy=[0]).assign_attrs(area_deg2=None)
+    assert len(ss.plot_galaxies({"_one": one}).axes) == 1
+
+
+def test_every_event_is_drawn_also_at_a_negative_distance():
+    events = [
+        xr.Dataset(
+            {"dl": ("event", [-30.0, 100, top]), "z_host": ("event", [0.1, 0.02, 0.1])},
+            coords={"threshold": top},
+        )
+        for top in (500.0, 1550.0)
+    ]
+    figure = ss.plot_events(events)
+    assert [patch.get_data()[0].sum() for patch in figure.axes[0].patches] == [3] * 4
+    assert "3 events below 1550 Mpc" in shown_text(figure)
+    with pytest.raises(ss.InputError, match=r"ss\.events"):
+        ss.plot_events([])
+
+
+def test_plotting_changes_no_setting(cube):
+    before = dict(dict.items(mpl.rcParams))
+    for plot in CUBE_PLOTS:
+        plot(cube.sel(threshold=500, n_gw=100))._repr_png_()
+    assert dict(dict.items(mpl.rcParams)) == before
+
+
+def test_plotting_does_not_load_pyplot():
+    code = "import sys, sirenscale.report.page; assert 'matplotlib.pyplot' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
