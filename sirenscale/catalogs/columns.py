@@ -43,7 +43,8 @@ class Choice:
 
 def _plain(name: str) -> str:
     """A name without letter case, a unit in brackets, or a choice of spaces and hyphens."""
-    return re.sub(r"[\s_.-]+", "_", re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", name).strip().lower())
+    bare = re.sub(r"[(\[][^(\[]*[)\]]$", "", name)
+    return re.sub(r"[\s_.-]+", "_", bare.strip().lower())
 
 
 @lru_cache(maxsize=4096)
@@ -60,7 +61,8 @@ def _usual_role(name: str) -> str | None:
 
 def is_heading(request: Request, name: str) -> bool:
     """Whether this is a name that the request could be looking for."""
-    return _usual_role(name) is not None or name in request.columns.values()
+    chosen = [column.lower() for column in request.columns.values() if isinstance(column, str)]
+    return _usual_role(name) is not None or name.lower() in chosen
 
 
 def choose_columns(headings: Sequence[Heading], request: Request) -> Choice:
@@ -127,7 +129,7 @@ class _Finder:
 
     def filtered(self, key: str) -> int:
         """The column that a key of `where` means: one of the file's, or else a role."""
-        is_role = key in self.request.columns or (key in _USUAL and not self._matches(key))
+        is_role = key in _USUAL and not self._matches(key)
         return self.role(key, "where") if is_role else self.named(key, "where")
 
     def luminosity(self, user: str) -> dict[str, int]:
@@ -145,8 +147,8 @@ class _Finder:
             example = chosen["mag"] if "mag" in chosen else self.headings[self._usual("mag")[0]]
             raise InputError(
                 f"{user} needs absolute magnitudes (columns.abs_mag). To compute them from "
-                f"apparent ones such as '{example}', set columns.mag and k_correction: a column, or "
-                "polynomial coefficients in z ([0] for none)."
+                f"apparent ones such as '{example}', set columns.mag and k_correction: "
+                "a column, or polynomial coefficients in z ([0] for none)."
             )
         found = {"mag": self.role("mag", user)}
         if isinstance(k_correction, str):

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from sirenscale.catalogs.binary import FitsTable, Hdf5Table, ParquetTable
+from sirenscale.catalogs.binary import Hdf5Table, ParquetTable
+from sirenscale.catalogs.fits import FitsTable
 from sirenscale.catalogs.table import Table
 from sirenscale.catalogs.text import TextTable
 from sirenscale.errors import InputError

@@ -11,13 +11,15 @@ from sirenscale.errors import InputError
 #: How programs write a missing value, in lower case.
 MISSING = frozenset(
     {"", "-", "--", "---", ".", "...", "?", "\\n", "na", "n/a", "#n/a", "nan", "none", "null"}
-    | {"<na>", "indef", "–", "—"}
+    | {"<na>", "indef", "–", "—", "#div/0!", "#name?", "#num!", "#ref!", "#value!"}
 )
-#: A line that starts with one of these marks is a comment. "#N/A" is a spreadsheet's empty cell.
-COMMENT = re.compile(r'[ \t]*(?:"?#(?!N/A)|%|//)+')
+#: A line that starts with one of these marks is a comment, unless it is a spreadsheet's error.
+COMMENT = re.compile(r'[ \t]*(?:"?#(?!N/A|[A-Z/0]+[!?])|%|//)+')
 
-_NUMBER = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
-_SAMPLE_ROWS = 40
+_NUMBER = re.compile(r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
+_FRACTION = re.compile(r"\d[.,]\d")
+#: The sample ends after this many lines with a fraction in them, or this many lines of any kind.
+_SAMPLE_FRACTIONS, _SAMPLE_LINES = 20, 5000
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,14 @@ def find_layout(lines: Iterable[str], is_heading: Callable[[str], bool]) -> Layo
     """
     comments: dict[int, str] = {}
     sample: dict[int, str] = {}
+    fractions = 0
     for number, line in enumerate(lines):
         if mark := COMMENT.match(line):
             comments[number] = line[mark.end() :]
         elif line.strip(' \t\n,;|"'):
             sample[number] = line
-            if len(sample) == _SAMPLE_ROWS:
+            fractions += bool(_FRACTION.search(line))
+            if fractions == _SAMPLE_FRACTIONS or len(sample) == _SAMPLE_LINES:
                 break
     text = "".join(sample.values())
     if "\0" in text:
@@ -81,43 +85,51 @@ def _read_as(
     comments: dict[int, str],
     is_heading: Callable[[str], bool],
 ) -> tuple[tuple[float, ...], Layout] | None:
-    """How well a separator fits, and the layout that it gives."""
-    rows = {number: _split(line, separator) for number, line in sample.items()}
+    """How well a separator fits, and the layout that it gives. Lines go by their numbers."""
+    rows = {n: _split(line, separator) for n, line in sample.items()}
     numbers = {n: found for n, row in rows.items() if (found := [*filter(_NUMBER.fullmatch, row)])}
     if not numbers:
         return None
     # Counted from the end, so that a tie goes to a row and not to a title.
     width = Counter(len(rows[n]) for n in reversed(numbers)).most_common(1)[0][0]
     full = [n for n in numbers if len(rows[n]) == width]
+    last = full[-1]
 
-    def rate(row: list[str]) -> tuple[bool, bool, int]:
-        """Whether it names a known column, whether it fits the rows, and how full it is."""
-        named = [cell for cell in row if cell.lower() not in MISSING]
-        fits = len(row) == width or (
-            len(named) == min(len(row), width)
-            and abs(len(row) - width) == 1
-            and not (row if len(row) > width else rows[full[0]])[-1]
-        )
-        return any(map(is_heading, named)), fits, len(named)
+    # A header has no fractions, and few lines above it that pass for rows. It may be a comment,
+    # and the nearest of those wins.
+    lines = {
+        n: rows[n] for n in rows if n < full[:3][-1] and all(map(str.isdigit, numbers.get(n, ())))
+    }
+    lines |= {n: _split(comments[n], separator) for n in reversed(comments) if n < full[0]}
+    ratings = {}
+    for n, cells in lines.items():
+        known, fits = any(map(is_heading, cells)), _fits(cells, rows[last])
+        plain = fits and n < full[0] and not any(map(_NUMBER.fullmatch, cells))
+        if plain or (known and (fits or n in rows)):
+            ratings[n] = known and fits, known, n in rows, sum(map(bool, cells))
 
-    # A title can pass for a row, so a known heading may come after the first one.
-    above = {n: row for n, row in rows.items() if n < full[-1] and n not in numbers}
-    above |= {n: rows[n] for n in list(numbers)[:1] if n < full[-1] and rate(rows[n])[0]}
-    for n in reversed(comments):
-        if n < full[0] and rate(row := _split(comments[n], separator))[1]:
-            above[n] = row
-    ratings = {n: rate(row) for n, row in above.items()}
-    headers = [n for n, (known, fits, _) in ratings.items() if known or (fits and n < full[0])]
-    header = max(headers, key=lambda n: (*ratings[n][:2], n in rows, ratings[n][2]), default=-1)
-    known, fits, _ = ratings.get(header, (False, False, 0))
-
-    names = above[header] if known or fits else [str(column) for column in range(width)]
-    if fits:
-        names = [*names, ""][:width]
-    start = min(n for n in (numbers if known else full) if n > header)
+    if ratings:
+        header = max(ratings, key=ratings.__getitem__)
+        names = lines[header]
+        if _fits(names, rows[last]):
+            names = [*names, ""][:width]
+        start = min(n for n in rows if n > header and (n in numbers or _has_values(rows[n])))
+        score = (*ratings[header][:2], width > 1)
+    else:
+        names, start, score = [str(column) for column in range(width)], full[0], (False,) * 3
     found = [cell for n in full for cell in numbers[n]]
     commas, points = (sum(mark in cell for cell in found) for mark in ",.")
-    blanks = sum(rows[n].count("") for n in full)
-    share = (len(found) + blanks) / (width * len(rows))
-    score = (known and fits, known, fits and width > 1, share, commas + points > 0, width)
-    return score, Layout(separator, "," if commas > points else ".", names, start)
+    numeric = (len(found) + sum(rows[n].count("") for n in full)) / (width * len(rows))
+    layout = Layout(separator, "," if commas > points else ".", names, start)
+    return (*score, numeric, commas + points > 0, width), layout
+
+
+def _fits(header: list[str], row: list[str]) -> bool:
+    """Whether they have the same fields, but for a separator at the end of one."""
+    shorter, longer = sorted((header, row), key=len)
+    return longer[len(shorter) :] in ([], [""])
+
+
+def _has_values(row: list[str]) -> bool:
+    """False for the units or the dashes below a header."""
+    return any(_FRACTION.search(cell) or cell.lower().strip("-") in MISSING - {""} for cell in row)

@@ -70,7 +70,7 @@ class Sieve:
                 raise InputError(
                     f"column '{self._name('z')}' holds {top:g}, which cannot be a redshift. Are "
                     "they magnitudes or velocities? Name the redshifts in columns.z, or drop such "
-                    f"rows with where = {{z = {{max = {MAX_REDSHIFT:g}}}}}."
+                    f"rows with where = {{'{self._name('z')}' = {{max = {MAX_REDSHIFT:g}}}}}."
                 )
         if not keep.all():
             rows = {key: values[keep] for key, values in rows.items()}

@@ -1,13 +1,13 @@
 """What every file format offers: named columns, in batches of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 #: Bound the memory that one batch takes, for formats stored by column and by row.
-BATCH_ROWS = 2**19
+BATCH_ROWS = 2**18
 BATCH_BYTES = 2**24
 
 #: Columns by their position in the file. A missing number is NaN, and missing text is "".
@@ -27,7 +27,7 @@ class Heading(NamedTuple):
 class Table(Protocol):
     """An open file. Where it has no header, the columns' names are their numbers."""
 
-    headings: Sequence[Heading]
+    headings: list[Heading]
 
     def batches(self, columns: Mapping[int, type]) -> Iterator[Batch]:
         """The columns at these positions. Formats without types read them as `float` or `str`."""
@@ -50,4 +50,6 @@ def from_arrow(column: Any) -> NDArray[Any]:
         return np.where(known[column.offset :][: len(column)], values, np.nan)
     coded = column.dictionary_encode()
     words = np.array([*map(str, coded.dictionary.to_pylist()), ""], dtype=np.dtypes.StringDType())
-    return words[np.nan_to_num(from_arrow(coded.indices), nan=-1).astype(np.intp)]
+    codes = np.nan_to_num(from_arrow(coded.indices), nan=-1).astype(np.intp)
+    texts: NDArray[Any] = words[codes]
+    return texts

@@ -30,32 +30,25 @@ class TextTable:
         self.headings = [Heading(name) for name in self._layout.names]
 
     def batches(self, columns: Mapping[int, type]) -> Iterator[Batch]:
-        import pyarrow as pa
-
         self._text.seek(0)
         for _ in range(self._layout.start):
             self._text.readline()
-        lines_before = self._layout.start
-        while block := self._read_block():
-            try:
-                batch = self._parse_quickly(block, columns)
-            except pa.ArrowInvalid:
-                batch = self._parse_by_row(block, columns, lines_before)
-            yield batch
-            lines_before += block.count("\n") if self._more else 0
+        lines_before, block = self._layout.start, ""
+        while text := self._text.read(table.BATCH_BYTES):
+            lines_before += block.count("\n")
+            block = self._tidy(text + self._text.readline())
+            batch = self._parse_quickly(block, columns)
+            yield batch or self._parse_by_row(block, columns, lines_before)
 
-    def _read_block(self) -> str:
-        """Whole lines, with comments blanked."""
-        block = self._text.read(table.BATCH_BYTES)
-        self._more = len(block) == table.BATCH_BYTES
-        block += self._text.readline()
+    def _tidy(self, block: str) -> str:
+        """With comments blanked, and one space between spaced fields. Lines keep their numbers."""
         if self._layout.separator == " " and not _single_spaced(block):
             block = "\n".join(map(squeeze, block.split("\n")))
         if "#" in block or "%" in block or "/" in block:
             block = _COMMENT_LINES.sub("", block)
-        return block + "\n" if self._more and not block.endswith("\n") else block
+        return block
 
-    def _parse_quickly(self, block: str, columns: Mapping[int, type]) -> Batch:
+    def _parse_quickly(self, block: str, columns: Mapping[int, type]) -> Batch | None:
         import pyarrow as pa
         from pyarrow import csv as arrow
 
@@ -63,21 +56,23 @@ class TextTable:
         types = {
             str(c): pa.string() if kind is str else pa.float64() for c, kind in columns.items()
         }
-        parsed = arrow.read_csv(
-            pa.BufferReader(data),
-            arrow.ReadOptions(
-                column_names=[str(column) for column in range(len(self.headings))],
-                use_threads=False,
-                block_size=len(data) + 1,
-            ),
-            arrow.ParseOptions(delimiter=self._layout.separator),
-            arrow.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=_NULLS,
-                decimal_point=self._layout.decimal,
-            ),
-        )
+        names = [str(column) for column in range(len(self.headings))]
+        try:
+            parsed = arrow.read_csv(
+                pa.BufferReader(data),
+                arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                arrow.ParseOptions(delimiter=self._layout.separator),
+                arrow.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=_NULLS,
+                    decimal_point=self._layout.decimal,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if '"' in block and len(parsed) != sum(map(bool, block.split("\n"))):
+            return None  # A quotation mark may have swallowed rows.
         return {c: from_arrow(pa.concat_arrays(parsed[str(c)].chunks)) for c in columns}
 
     def _parse_by_row(self, block: str, columns: Mapping[int, type], lines_before: int) -> Batch:
@@ -86,11 +81,14 @@ class TextTable:
         rows = csv.reader(
             io.StringIO(block), delimiter=self._layout.separator, skipinitialspace=True
         )
+        end = lines_before
         for row in rows:
+            line, end = end + 1, lines_before + rows.line_num
             cells = [cell.strip().lstrip("\ufeff") for cell in row]
             if not any(cells) or cells == names:  # Joined files repeat their header.
                 continue
-            line = lines_before + rows.line_num
+            if end > line and self._holds_a_row(cells):
+                raise InputError(f'line {line} opens a quotation mark (") and does not close it.')
             if any(cells[len(names) :]) or any(names[len(cells) :]):
                 raise InputError(
                     f"line {line} has {len(cells)} fields where {len(names)} are expected: "
@@ -100,6 +98,11 @@ class TextTable:
                 cell = cells[column] if column < len(cells) else ""
                 values[column].append(cell if kind is str else self._number(cell, column, line))
         return {column: np.array(values[column], kind) for column, kind in columns.items()}
+
+    def _holds_a_row(self, cells: list[str]) -> bool:
+        later_lines = [line for cell in cells for line in cell.split("\n")[1:]]
+        width = len(self.headings)
+        return any(line.count(self._layout.separator) == width - 1 for line in later_lines)
 
     def _number(self, cell: str, column: int, line: int) -> float:
         if cell.lower() in MISSING:

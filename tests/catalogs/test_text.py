@@ -1,0 +1,100 @@
+import pytest
+
+from sirenscale.catalogs import table
+from sirenscale.errors import InputError
+
+CLEAN = "id,z,abs_mag\n1,0.5,-20.25\n2,0.125,-21\n3,1.5,-19.5\n"
+SPACED = CLEAN.replace(",", " ")
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+HEADERLESS = CLEAN.partition("\n")[2]
+AS_SAVED = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": "".join(f"| {line.replace(',', ' | ')} |\n" for line in CLEAN.splitlines()),
+    "spaces": SPACED,
+    "aligned": "  " + SPACED.replace(" ", " \t  ").replace("\n", " \n  "),
+    "space after commas": CLEAN.replace(",", ", "),
+    "decimal commas": SEMICOLONS,
+    "spaced decimal commas": SPACED.replace(".", ","),
+    "quoted decimal commas": '"'
+    + SEMICOLONS.strip().replace(";", '","').replace("\n", '"\n"')
+    + '"',
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "commented header": "# Made with care\n# id z abs_mag\n# ---\n" + SPACED.partition("\n")[2],
+    "commented CSV header": "#" + CLEAN,
+    "comments": "# z is the redshift\n" + CLEAN.replace("\n2", "\n#9,0.7,-20\n  # why, oh, why\n2"),
+    "comment at a line's end": SPACED.replace("-21", "-21  # bright"),
+    "blank rows": "\n,,\n" + CLEAN.replace("\n2", "\n\n,,\n  \n2") + "\n\n",
+    "upper case": CLEAN.upper(),
+    "units in the header": CLEAN.replace("z,abs_mag", "Redshift,Abs Mag [mag]"),
+    "units row": CLEAN.replace("\n1", "\n-,-,mag\n1"),
+    "title": "Galaxies with z below 2\nVersion 3\n\n" + CLEAN,
+    "padded title": "Survey,2024,\nSecond release,,\n" + CLEAN,
+    "title above spaced text": "My z catalogue v2\n" + SPACED,
+    "trailing separators": "id,z,abs_mag\n" + HEADERLESS.replace("\n", ",\n"),
+    "trailing separator in the header": CLEAN.replace("mag", "mag,"),
+    "joined files": CLEAN.replace("\n3", "\nid,z,abs_mag\n3"),
+    "Fortran and typeset numbers": CLEAN.replace("0.5", "5.0D-01").replace("-21", "−21"),
+    "Latin-1 names": CLEAN.replace("\n1", "\nAndrómeda").encode("latin-1"),
+    "missing values": CLEAN + "4,\\N,-20\n5,null,-20\n6,0.3,--\n#N/A,#DIV/0!,\n",
+}
+
+
+@pytest.mark.parametrize("text", AS_SAVED.values(), ids=AS_SAVED)
+@pytest.mark.parametrize("batch_bytes", [5, table.BATCH_BYTES])
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, monkeypatch, text, batch_bytes):
+    monkeypatch.setattr(table, "BATCH_BYTES", batch_bytes)
+    galaxies = read(text, needs=["abs_mag"])
+    assert galaxies.z.tolist() == [0.125, 0.5, 1.5]
+    assert galaxies.columns["abs_mag"].tolist() == [-21, -20.25, -19.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("z\n0,5\n1,25\n", {}),
+        ("0,5\n1,25\n", {"z": 0}),
+        ("1;0,5\n2;1,25\n", {"z": 1}),
+        ("z 0.5 null\nz 1.25 3\n", {"z": 1}),
+        ("name,z\nNGC 12,0.5\nNGC 13,1.25\n", {}),
+        ('name z\n"NGC 12" 0.5\n"NGC 13" 1.25\n', {}),
+        ('z,note\n0.5,"two\nlines"\n1.25,b\n', {}),
+        ("z,2020\n0.5,1\n1.25,2\n", {}),
+        ("Catalogue\nzed\n0.5\n1.25\n", {"z": "ZED"}),
+        ("id,z\n" + "1,\n" * 100 + "2,0.5\n3,1.25\n", {}),
+        ("z\n" + "NaN\n" * 100 + "0.5\n1.25\n", {}),
+        ("id;z\n" + "1;0\n" * 100 + "2;0,5\n3;1,25\n", {}),
+    ],
+)
+def test_awkward_layouts_keep_every_row(read, text, columns):
+    assert read(text, columns=columns).z.tolist() == [0.5, 1.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "# end\n4,0.2\n", "line 6 has 2 fields where 3"),
+        (CLEAN + "4,0,2,-20\n", "line 5 has 4 fields where 3"),
+        (CLEAN.replace("0.5", "about 0.5"), "line 2 has 'about 0.5' in column 'z'"),
+        ("z\n~0.5\n0.6\n0.7\n", "line 2 has '~0.5'"),
+        (SEMICOLONS + "4;1.234;-20\n", "line 5 has '1.234'.*like 0,25"),
+        ("z abs_mag\n1 0.5 -20\n2 0.6 -21\n", "line 2 has 3 fields where 2"),
+        ('z,note\n0.1,a\n0.2,"b\n0.3,c\n', "line 3 opens a quotation mark"),
+        (HEADERLESS, "no header: give a number from 0 to 2"),
+        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        ("id,z\n", "no rows of numbers"),
+        ("", "no rows of numbers"),
+    ],
+)
+@pytest.mark.parametrize("batch_bytes", [20, table.BATCH_BYTES])
+def test_a_doubtful_file_is_refused_with_the_cause(read, monkeypatch, text, message, batch_bytes):
+    monkeypatch.setattr(table, "BATCH_BYTES", batch_bytes)
+    with pytest.raises(InputError, match=f"galaxies.csv: .*{message}"):
+        read(text)
+
+
+def test_a_column_that_is_not_needed_may_hold_anything(read):
+    assert len(read(CLEAN.replace("-21", "faint"))) == 3
