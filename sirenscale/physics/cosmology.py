@@ -22,7 +22,7 @@ _STEP = 2.0**-13  # of the table in ln(1+z); linear interpolation is then good t
 
 def expansion_rate(z: ArrayLike, Om0: float) -> Floats:
     """E(z) = H(z) / H0."""
-    return np.sqrt(Om0 * (1 + np.asarray(z, float)) ** 3 + 1 - Om0)
+    return np.asarray(np.sqrt(Om0 * (1 + np.asarray(z, float)) ** 3 + 1 - Om0))
 
 
 @lru_cache(maxsize=64)
@@ -47,7 +47,7 @@ def comoving_distance(z: ArrayLike, Om0: float) -> Floats:
 
 def scaled_distance(z: ArrayLike, Om0: float) -> Floats:
     """D(z) = H0 d_L(z) in km/s, which does not depend on H0."""
-    return 100 * (1 + np.asarray(z, float)) * comoving_distance(z, Om0)
+    return np.asarray(100 * (1 + np.asarray(z, float)) * comoving_distance(z, Om0))
 
 
 def redshift_at(distance: ArrayLike, Om0: float) -> Floats:
@@ -67,4 +67,4 @@ def volume_element(z: ArrayLike, Om0: float) -> Floats:
 
 def distance_modulus(z: ArrayLike, Om0: float) -> Floats:
     """m - (M - 5 log h), without a K-correction."""
-    return 5 * np.log10(scaled_distance(z, Om0) / 100) + 25
+    return np.asarray(5 * np.log10(scaled_distance(z, Om0) / 100) + 25)

@@ -20,7 +20,8 @@ def log_distance_likelihood(
     value -= 1 / (np.sqrt(2) * sigma_dl)
     value *= value
     scale = np.sqrt(2 * np.pi) * (sigma_dl * true if normalized else 1.0)
-    return np.subtract(-np.log(scale), value, out=value)
+    np.subtract(-np.log(scale), value, out=value)
+    return value
 
 
 def margin(true: Floats | float, threshold: Floats | float, sigma_dl: float) -> Floats:

@@ -27,18 +27,19 @@ class Histogram:
     count: Floats
 
     def products(self, H0_nodes: Ints, step: float) -> tuple[Floats, Ints]:
-        """All values of distance × H0, and the index (node, H0) of each product among them.
+        """All values of distance × H0, and where the run of each node's products starts in them.
 
         H0 = exp(step × H0_nodes) shares the step, so there are few products: a Toeplitz matrix.
         """
         negative = self.nodes > _NEGATIVE // 2
-        values, starts = [], []
+        values: list[Floats] = []
+        starts = []
         for sign, nodes in ((1, self.nodes[~negative]), (-1, self.nodes[negative] - _NEGATIVE)):
             if len(nodes):
                 covered, start = lattice.compact(nodes + H0_nodes[0], len(H0_nodes))
                 starts.append(start + sum(map(len, values)))
                 values.append(sign * np.exp(step * covered))
-        return np.concatenate(values), np.concatenate(starts)[:, None] + np.arange(len(H0_nodes))
+        return np.concatenate(values), np.concatenate(starts)
 
     def rows(self, realizations: slice) -> Floats | csr_array:
         start, stop, _ = realizations.indices(len(self.count))

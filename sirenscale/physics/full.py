@@ -64,7 +64,7 @@ def full_log_likelihood(
     require_sparse(len(weight))
     values, ess = np.empty((*events.shape, len(H0))), np.full(events.shape, np.inf)
     for row, column, shell in np.ndindex(events.shape):
-        realization, n_gw = events.realizations[row], events.n_gw[shell : shell + 1]
+        realization, n_gw = int(events.realizations[row]), events.n_gw[shell : shell + 1]
         cell = replace(
             events[row : row + 1],
             dl=events.dl[row, column, : n_gw[0]][None, None],
@@ -98,8 +98,10 @@ def _redshift_posteriors(
     posteriors = RedshiftPosteriors(observed[order], within, error, depth, analysis.Om0)
     # All events could share one host. Among many galaxies few do, and draws are noisier anyway.
     width = narrowest_width(cell.sigma_dl, cell.n_gw[0]) * (1.5 if len(observed) == 1 else 4)
+    low, high = posteriors.z_range
     panels = Panels.spanning(
-        *posteriors.z_range,
+        low,
+        high,
         lambda z: np.minimum(1.5 * error.width(z), min(width, cell.sigma_dl) * z),
         (*posteriors.breaks, analysis.z_max),
     )
@@ -117,7 +119,8 @@ class _ExactLikelihood:
         self._position = np.log(H0) / step
         nodes = lattice.curve_nodes(self._position)
         histogram = cell.histograms(step)[0]
-        u, index = histogram.products(nodes, step)
+        u, starts = histogram.products(nodes, step)
+        index = np.add.outer(starts, np.arange(len(nodes)))
         distance = scaled_distance(z, analysis.Om0)
         normalized = analysis.gw_likelihood == "exact"
         reach = cell.thresholds * np.exp(step * nodes)
@@ -129,7 +132,7 @@ class _ExactLikelihood:
         self._combine = np.zeros((len(u) + len(nodes), len(nodes)))
         self._combine[index, np.arange(len(nodes))] = histogram.dense(slice(None))[0][:, None]
         self._combine[len(u) :] = -cell.n_gw[0] * np.eye(len(nodes))
-        self._offset = cell.n_gw[0] * jacobian(analysis, step * nodes)
+        self._offset = cell.n_gw[0] * jacobian(analysis, nodes, step)
 
     def _curves(self, log_sums: Floats) -> Floats:
         return lattice.interpolate(log_sums @ self._combine + self._offset, self._position)

@@ -84,7 +84,7 @@ class PowerLaw(HostModel):
         # Single precision is several times faster on millions of galaxies, and good to 1e-6.
         single = z.astype(np.float32)
         rise = np.exp((self.gamma - 1) * np.log(1 + single))
-        return np.divide(rise, 1 + np.exp(3.82 * np.log(single / 2)), dtype=float)
+        return np.asarray(rise / (1 + np.exp(3.82 * np.log(single / 2))), float)
 
     def factors(self) -> tuple[HostModel, Rate]:
         return replace(self, gamma=None, delay=None), self.rate

@@ -9,6 +9,7 @@ a table, the sum over events is a product of two matrices.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
@@ -23,6 +24,8 @@ from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.sources import Sources, log_sum
 
 _NEGLIGIBLE = 25.0  # e-folds below the largest term at which a source is left out of a sum
+_TOLERANCE = 1e-3  # of the estimated error, which is several times the true one
+_REFINEMENTS = 4
 
 
 def lattice_step(sigma_dl: float, n_gw: int) -> float:
@@ -64,9 +67,9 @@ def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_d
     return np.hstack(table).reshape(len(weight), *reach.shape)
 
 
-def jacobian(analysis: Analysis, log_H0: Floats) -> Floats:
+def jacobian(analysis: Analysis, nodes: Ints, step: float) -> Floats:
     """ln of the factor H0 in an event's numerator, which comes from the normalisation."""
-    return log_H0 * (analysis.gw_likelihood == "exact")
+    return nodes.astype(float) * step * (analysis.gw_likelihood == "exact")
 
 
 def log_likelihood(
@@ -76,18 +79,49 @@ def log_likelihood(
     analysis: Analysis,
     H0: Floats,
     step: float,
+    refinements: int = _REFINEMENTS,
 ) -> Floats:
     """ln L with the shape (realization, threshold, n_gw, H0).
 
-    Each event is analysed with the catalogue of its own line of sight.
+    Each event is analysed with the catalogue of its own line of sight. Between galaxies that lie
+    many errors apart ln F has a sharp corner. Where events meet one near the likelihood's peak,
+    which takes a very wrong catalogue, that part is done again with a finer step.
     """
+    values, error = _on_lattice(events, catalogs, model, analysis, H0, step)
+    rough = np.flatnonzero((error > _TOLERANCE).any(axis=(1, 2)))
+    if not (refinements and len(rough)):
+        return values
+    rough = rough[np.argsort(values[rough, 0, -1].argmax(axis=-1), kind="stable")]
+    for rows in np.array_split(rough, 1 + len(rough) // 32):
+        own = values[rows]
+        near = own > own.max(axis=-1, keepdims=True) - 40
+        window = np.flatnonzero(near[error[rows] > _TOLERANCE].any(axis=0))
+        finer = log_likelihood(
+            events[rows], catalogs, model, analysis, H0[window], step / 3, refinements - 1
+        )
+        # A curve that was good, and whose peak reaches past the window, must not get a seam.
+        inside = near.sum(axis=-1) == near[..., window].sum(axis=-1)
+        own[..., window] = np.where(inside[..., None], finer, own[..., window])
+        values[rows] = own
+    return values
+
+
+def _on_lattice(
+    events: Events,
+    catalogs: Sequence[Catalog],
+    model: HostModel,
+    analysis: Analysis,
+    H0: Floats,
+    step: float,
+) -> tuple[Floats, Floats]:
+    """ln L at `H0`, and an estimate of the error that `step` leaves in each posterior's CDF."""
     position = np.log(H0) / step
     nodes = lattice.curve_nodes(position)
     histograms = events.histograms(step)
     pooled, sharp = analysis.sky_selection == "pooled", analysis.selection == "step"
 
     numerator = np.zeros((*events.shape, len(nodes)))
-    numerator += events.n_gw[:, None] * jacobian(analysis, step * nodes)
+    numerator += events.n_gw[:, None] * jacobian(analysis, nodes, step)
     # A step in the selection is not smooth in H0, so it is never interpolated.
     points = len(H0) if sharp else len(nodes)
     denominator = np.zeros((*events.shape, points))
@@ -112,23 +146,44 @@ def log_likelihood(
                 require_detectable(detected > -np.inf, events.thresholds, H0)
                 denominator[rows] += histograms[los].count[rows, ..., None] * detected[:, :, None]
             if los in histograms:
-                u, index = histograms[los].products(nodes, step)
+                u, starts = histograms[los].products(nodes, step)
                 table = log_event_density(u, distance, sources.weight, events.sigma_dl, analysis)
-                total = _sum_over_events(histograms[los], rows, table, index)
-                numerator[rows] += total.reshape(numerator[rows].shape)
+                _sum_over_events(histograms[los], rows, table, starts, numerator[rows])
     if pooled:
         require_detectable(whole_sky > -np.inf, events.thresholds, H0)
         denominator = events.n_gw[:, None] * whole_sky[:, :, None]
     if sharp:
-        return lattice.interpolate(numerator, position) - denominator
-    return lattice.interpolate(numerator - denominator, position)
+        values = lattice.interpolate(numerator, position) - denominator
+        return values, _error(numerator, values, position - nodes[0])
+    curves = np.subtract(numerator, denominator, out=numerator)
+    values = lattice.interpolate(curves, position)
+    return values, _error(curves, values, position - nodes[0])
 
 
-def _sum_over_events(histogram: Histogram, rows: slice, table: Floats, index: Ints) -> Floats:
-    if len(table) == 1:
-        return np.asarray(histogram.rows(rows) @ table[0][index])
-    weight = histogram.dense(rows).reshape(len(table), -1, len(index))
-    return np.array([own @ row[index] for own, row in zip(weight, table, strict=True)])
+def _error(curves: Floats, values: Floats, position: Floats) -> Floats:
+    """Cubic interpolation errs as the fourth difference, and a posterior feels its change."""
+    peak = np.rint(position[values.argmax(axis=-1)]).astype(np.intp)
+    length = min(10, curves.shape[-1])
+    first = np.clip(peak - length // 2, 0, curves.shape[-1] - length)
+    window = np.take_along_axis(curves, first[..., None] + np.arange(length), axis=-1)
+    bend = np.abs(np.diff(window, 2)).min(axis=-1)
+    return np.asarray(0.02 * np.abs(np.diff(window, 5)).max(axis=-1) / np.sqrt(1 + bend))
+
+
+def _sum_over_events(
+    histogram: Histogram, rows: slice, table: Floats, starts: Ints, total: Floats
+) -> None:
+    """Adds the sum of ln F over each row's events to `total` (realization, ..., H0 node)."""
+    weight = histogram.rows(rows) if len(table) == 1 else histogram.dense(rows)
+    runs = sliding_window_view(table, total.shape[-1], axis=1)
+    width = max(1, 2**20 // len(starts))
+    for nodes in (slice(start, start + width) for start in range(0, total.shape[-1], width)):
+        part = total[..., nodes]
+        if len(table) == 1:
+            part += (weight @ runs[0, starts, nodes]).reshape(part.shape)
+        else:
+            for row, own in enumerate(weight.reshape(*total.shape[:-1], -1)):
+                part[row] += own @ runs[row, starts, nodes]
 
 
 def _log_weight_within(

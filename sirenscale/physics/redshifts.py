@@ -63,7 +63,7 @@ class RedshiftError:
         return observed * (_NODES_PER_SIGMA / self.sigma)
 
     def from_lattice(self, nodes: Ints) -> Floats:
-        observed = nodes * (self.sigma / _NODES_PER_SIGMA)
+        observed: Floats = nodes.astype(float) * (self.sigma / _NODES_PER_SIGMA)
         if self.scaling in ("z", "1+z"):
             return np.sinh(observed) * (MIN_REDSHIFT if self.scaling == "z" else 1)
         return observed
@@ -143,7 +143,7 @@ class SmoothedCatalogs:
         self._weight = np.zeros((len(binned), len(keys)))
         self._weight[rows, columns] = np.concatenate([mass for _, mass in binned])
         observed = error.from_lattice(keys // 2)
-        self.posteriors = RedshiftPosteriors(observed, keys % 2.0, error, depth, Om0)
+        self.posteriors = RedshiftPosteriors(observed, (keys % 2).astype(float), error, depth, Om0)
 
     def density(self, z: Floats) -> Floats:
         """The weight per unit redshift, with the shape (draw, z)."""

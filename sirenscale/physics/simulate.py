@@ -72,7 +72,7 @@ class Hosts:
         centre = np.add.reduceat(self._weight * self._z, self._starts) / self._slice_weight
         distance = scaled_distance(centre, self._Om0)
         chance = detection_probability(distance, reach[..., None], self._sigma_dl)
-        return np.sum(chance * self._slice_weight, axis=-1)
+        return np.asarray(np.sum(chance * self._slice_weight, axis=-1))
 
     def draw(
         self, reach: Floats, row: Ints, uniforms: Callable[[int, Ints | slice], Floats]
@@ -185,4 +185,4 @@ def _own_density(galaxies: Galaxies, z: Floats, Om0: float) -> Floats:
     """The catalogue's density at each z, smoothed as in Gair et al. 2023, Eq. 13."""
     smoothed = SmoothedCatalogs([galaxies.z], np.ones(len(galaxies)), GAIR, galaxies.z[-1], Om0)
     grid = np.linspace(z[0], z[-1] + 1e-9, 2 + int((z[-1] - z[0]) / 2e-4))
-    return np.interp(z, grid, smoothed.density(grid)[0])
+    return np.asarray(np.interp(z, grid, smoothed.density(grid)[0]))
