@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that help and errors come at once."""
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import signal
@@ -13,6 +15,9 @@ def main() -> None:
     """Exit status: 0 done; 1 something failed or is damaged; 2 bad input; 130 interrupted."""
     # Work is shared among processes. Idle BLAS threads would only spin and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, and what is left at the end needs no collecting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("sirenscale")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

@@ -2,13 +2,16 @@
 
 import json
 import logging
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
 from typer import Argument, Option, echo
 
 from sirenscale.errors import InputError, suggest
+from sirenscale.execution.site import Site
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
@@ -101,19 +104,28 @@ def run(
     from sirenscale.study.load import load_study
 
     loaded, store = load_study(study), store or f"{Path(study).name.removesuffix('.toml')}.zarr"
-    from sirenscale.execution.runner import execute, require_success
-
+    preload = Thread(target=_import_table)
     try:
-        ledger = execute(loaded, store, workers=workers)
+        with Site(workers) as site:
+            from sirenscale.execution.runner import execute, require_success
+
+            ledger = execute(loaded, store, site, meanwhile=preload.start)
     except KeyboardInterrupt:
         log.info("Interrupted. The same command goes on from here.")
         raise typer.Exit(130) from None
+    if preload.is_alive():
+        preload.join()
     if ledger.done.any():
         from sirenscale.diagnostics.table import overview
         from sirenscale.store.results import open_summaries
 
         echo(overview(open_summaries(store)))
     require_success(ledger, store)
+
+
+def _import_table() -> None:
+    import_module("sirenscale.diagnostics.table")
+    import_module("dask.array")  # xarray loads it at its first computation
 
 
 @app.command()

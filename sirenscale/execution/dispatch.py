@@ -1,27 +1,109 @@
 """Keeping a Dask cluster supplied with tasks."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
 from itertools import islice
+from queue import Empty, SimpleQueue
 
-from distributed import Client, as_completed
+from distributed import Client, KilledWorker
 
-from sirenscale.execution.task import run_task
+from sirenscale.errors import RunError
+from sirenscale.execution.attempt import Assignment, Result, attempt, refusal
 from sirenscale.store.chunks import Index
-from sirenscale.store.files import Writer
-from sirenscale.store.ledger import Outcome
+
+log = logging.getLogger(__name__)
+
+#: Called often, with whether a task has just ended. It raises if no more workers will come.
+Watch = Callable[[bool], None]
+
+_LOOK_SECONDS = 0.25
+_WINDOW = 64
+_LOST = "The connection to the Dask scheduler was lost. Run again to go on."
 
 
-def dispatch(client: Client, writer: Writer, tasks: Iterable[Index]) -> Iterator[Outcome]:
+class Dispatcher:
     """Only a window of tasks is on the cluster at a time, and finished ones are released."""
-    waiting, running = iter(tasks), as_completed(loop=client.loop)
 
-    def submit(count: int) -> None:
-        for index in islice(waiting, count):
-            running.add(client.submit(run_task, writer, index, pure=False))
+    def __init__(
+        self,
+        client: Client,
+        assignment: Assignment,
+        watch: Watch = lambda progressed: None,
+        most: int | None = None,
+    ) -> None:
+        self._client, self._assignment, self._watch, self._most = client, assignment, watch, most
+        self._workers = 0
 
-    submit(4 * max(1, sum(client.nthreads().values())))
-    for future in running:
-        outcome = future.result()
-        future.release()
-        submit(1)
-        yield outcome
+    def check_workers(self) -> None:
+        """Those that are there now. One that joins later is checked by its first task."""
+        try:
+            answers = self._client.run(refusal, self._assignment)
+        except Exception as error:
+            raise _cannot_run(error) from None
+        for refused in filter(None, answers.values()):
+            raise refused
+        if not answers:
+            log.info("Waiting for workers to join %s.", self._client.scheduler.address)
+        elif max(self._client.nthreads().values()) > 1:
+            log.info("A worker runs one task at a time. Use more workers, with one thread each.")
+
+    def __call__(self, tasks: Iterable[Index], suspect: bool) -> Iterator[tuple[Index, Result]]:
+        """`suspect` tasks go one to a worker, so that one that kills it takes no other along."""
+        executor = self._client.get_executor(pure=False)
+        waiting, running = iter(tasks), dict[Future[Result], Index]()
+        ended = SimpleQueue[Future[Result]]()
+        since_count = _WINDOW
+        try:
+            while True:
+                if since_count >= _WINDOW or suspect:
+                    self._count_workers()
+                    since_count = 0
+                window = max(1, self._workers) if suspect else _WINDOW + 3 * self._workers
+                for index in islice(waiting, max(0, (self._most or window) - len(running))):
+                    future = executor.submit(attempt, self._assignment, index)
+                    running[future] = index
+                    future.add_done_callback(ended.put)
+                if not running:
+                    return
+                try:
+                    future = ended.get(timeout=_LOOK_SECONDS)
+                except Empty:
+                    since_count = _WINDOW
+                    self._watch(False)
+                    continue
+                since_count += 1
+                self._watch(True)
+                yield running.pop(future), _result(future)
+        except Exception:
+            if self._client.status != "running":
+                raise RunError(_LOST) from None
+            raise
+        finally:
+            with suppress(Exception):  # the scheduler may be gone
+                executor.shutdown(wait=False)
+
+    def _count_workers(self) -> None:
+        try:
+            self._workers = len(self._client.nthreads())
+        except OSError:
+            raise RunError(_LOST) from None
+
+
+def _result(future: Future[Result]) -> Result:
+    if future.cancelled():
+        return RunError(_LOST)
+    error = future.exception()
+    if isinstance(error, KilledWorker):
+        return "Its worker died each time. It may need more memory, or a longer walltime."
+    return _cannot_run(error) if error else future.result()
+
+
+def _cannot_run(error: BaseException) -> RunError:
+    """`attempt` raises nothing, so this came from loading it."""
+    cause = error.__cause__ or error
+    return RunError(
+        f"The cluster cannot load SirenScale's tasks: {type(cause).__name__}: {cause}. Install "
+        "the same SirenScale for the scheduler and all workers."
+    )

@@ -1,48 +1,66 @@
-"""A Dask cluster on this machine."""
+"""Workers on this machine. Starting them imports nothing heavy, so it can be done first."""
 
-import logging
+import os
+import signal
+import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from types import ModuleType
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+from typing import TYPE_CHECKING
 
-import dask.config
-from distributed import Client, LocalCluster
+from sirenscale.errors import RunError
+from sirenscale.execution.settings import WORKER_ENVIRONMENT
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-@contextmanager
-def _without_main() -> Iterator[None]:
-    """Keeps new worker processes from running the user's script again, which they do not need."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
+_STOPPED = "The local workers have stopped. Run again to go on, or use -j 1 to do without them."
 
 
-@contextmanager
-def local_client(workers: int) -> Iterator[Client]:
-    """It listens on loopback only, and only to holders of keys that never leave memory."""
-    settings = {
-        "distributed.scheduler.http.routes": [],
-        "distributed.worker.http.routes": [],
-        "distributed.worker.profile.enabled": False,
-        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
-        "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
-    }
-    with (
-        dask.config.set(settings),
-        _without_main(),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            security=True,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=None,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+class LocalWorkers:
+    """The driver's end of `pool`, which loads its modules while the driver reads catalogues."""
+
+    def __init__(self) -> None:
+        self._pipe, theirs = Pipe()
+        path = os.pathsep.join(entry or os.curdir for entry in sys.path)
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "sirenscale.execution.pool", str(theirs.fileno())],
+                env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": path},
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # a plugin's prints are no data
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the driver alone
+            )
+
+    @contextmanager
+    def client(self, workers: int, dashboard: bool) -> Iterator["Client"]:
+        from sirenscale.execution.scheduler import private_client
+
+        try:
+            keys = self._pipe.recv()
+        except EOFError:
+            raise RunError(_STOPPED) from None
+        # Each worker holds its next task, and so never waits for the scheduler.
+        with private_client(keys, {"host": "127.0.0.1"}, 2.0, dashboard) as client:
+            try:
+                with suppress(BrokenPipeError):  # `watch` reports it
+                    self._pipe.send((client.scheduler.address, workers))
+                yield client
+            finally:
+                self._pipe.close()  # at which the pool ends its workers and itself
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(1)
+
+    def watch(self, progressed: bool) -> None:
+        if self._process.poll() is not None:
+            raise RunError(_STOPPED)
+
+    def close(self) -> None:
+        """Workers hold nothing that is not on disk, and all their writes are atomic."""
+        self._pipe.close()
+        if self._process.returncode != 0:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()

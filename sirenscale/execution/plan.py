@@ -1,6 +1,5 @@
 """Planning a run: every check, and what is left to do. Nothing here writes to the store."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -18,7 +17,7 @@ from sirenscale.store import chunks, layout, manifest, shelf
 from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest
-from sirenscale.study import checks, cost, growth, ingest, seeds
+from sirenscale.study import checks, cost, growth, ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.sky import Sample, Sky
@@ -76,7 +75,7 @@ def make_plan(
         for key, old, new in growth.changes(before.campaign, campaign):
             raise _refusal(root, f"{key} was {_show(old)} and is now {_show(new)}")
     checks.check_study(campaign)
-    code = _code_hashes(campaign)
+    code = manifest.code_hashes(campaign)
     for name, old in (before.code if before else {}).items():
         if code.get(name) != old:
             raise _refusal(root, f"the code of {name} has changed")
@@ -156,24 +155,6 @@ def _read_files(
             file = spool / Path(shelf.key(los, held.sha256)).name
             file.write_bytes(shelf.pack(Sample.whole(galaxies)))
     return {los: holdings[los] for los in stamps}
-
-
-def _code_hashes(campaign: Campaign) -> dict[str, str]:
-    tables = campaign.study.f_rate
-    hashes = {
-        f"the plugin {tables[name].plugin}": tables[name].code_hash()
-        for name, _ in campaign.host_models()
-        if name in tables and tables[name].plugin
-    }
-    for universe in {campaign.universe(entry) for entry in campaign.study.los} - {None}:
-        assert universe is not None
-        # A small draw shows any change to the generator or to NumPy's, but not rounding.
-        probe = universe.draw(0.01, seeds.generator("probe"))
-        facts = f"{len(probe)} {probe.z.mean():.4f} {probe.columns['abs_mag'].mean():.3f}"
-        hashes[f"the {campaign.study.catalog.kind} universe"] = hashlib.sha256(
-            facts.encode()
-        ).hexdigest()
-    return hashes
 
 
 def _require_space(plan: Plan, root: Path) -> None:

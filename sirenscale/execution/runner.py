@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic
@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sirenscale.errors import InputError, RunError
+from sirenscale.execution import retries
 from sirenscale.execution.plan import Plan, make_plan
 from sirenscale.execution.progress import progress_bar
-from sirenscale.execution.task import run_task, workspace
+from sirenscale.execution.site import Site
 from sirenscale.store import layout, manifest, shelf
 from sirenscale.store.chunks import Index
 from sirenscale.store.files import Writer, exclusive, local_path
@@ -22,6 +23,7 @@ from sirenscale.store.ledger import Ledger, Outcome
 from sirenscale.store.results import open_results
 from sirenscale.study.cube import describe
 from sirenscale.study.load import StudyLike, load_study
+from sirenscale.study.schema import Study
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-#: The estimated CPU time below which starting a cluster costs more than it saves.
-_CLUSTER_SECONDS = 5.0
 _SAVE_SECONDS = 0.5
 
 
@@ -40,29 +40,34 @@ def run(
     client: "Client | None" = None,
     *,
     workers: int | None = None,
+    cluster: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    dashboard: bool = False,
     progress: bool = True,
 ) -> "xr.Dataset":
     """Runs, resumes or extends a study, and returns `open_results(store)`.
 
-    Tasks go to `client`, or else to `workers` processes on this machine: by default one for each
-    core, or just this one for a small study. If some posteriors fail, all others are finished
-    before a `RunError` says so.
+    Tasks go to one of: `client`; the running Dask `scheduler` at that address; batch jobs, as the
+    dask-jobqueue file or configuration name `cluster` describes them; or else this machine.
+    `workers` counts worker processes. By default there is one for each core, or just this one for
+    a small study. If some posteriors fail, all others are finished before a `RunError` says so.
     """
-    require_success(execute(study, store, client, workers=workers, progress=progress), store)
+    loaded = load_study(study)
+    with Site(workers, client, cluster, scheduler, dashboard) as site:
+        ledger = execute(loaded, store, site, progress)
+    require_success(ledger, store)
     return open_results(store)
 
 
 def execute(
-    study: StudyLike,
+    study: Study,
     store: str | os.PathLike[str],
-    client: "Client | None" = None,
-    *,
-    workers: int | None = None,
+    site: Site,
     progress: bool = True,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Ledger:
-    study, root = load_study(study), local_path(store)
-    if workers is not None and workers < 1:
-        raise InputError(f"The number of workers should be at least 1, not {workers}.")
+    """`meanwhile` is called as the tasks begin, after which this process mostly waits."""
+    root = local_path(store)
     with ExitStack() as stack:
         # A new store comes into being only when the study has passed every check.
         writer = stack.enter_context(exclusive(root)) if manifest.exists(root) else None
@@ -76,7 +81,11 @@ def execute(
 
         ledger = plan.ledger or Ledger(root, plan.manifest)
         if plan.left.any():
-            outcomes = _outcomes(stack, writer, plan, client, workers)
+            tasks, seconds = int(np.count_nonzero(plan.left)), plan.task_seconds.sum()
+            compute = site.open(stack, writer, tasks, seconds)
+            meanwhile()
+            outcomes = retries.outcomes(compute, _pending(plan), ledger.failed)
+            stack.callback(outcomes.close)
             _follow(outcomes, writer, plan, ledger, progress)
         else:
             log.info("All %s posteriors are already in the store.", f"{ledger.done.sum():,}")
@@ -97,8 +106,7 @@ def require_success(ledger: Ledger, store: str | os.PathLike[str]) -> None:
 def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> None:
     if plan.before is None:
         layout.clear(writer)
-    for file in spool.iterdir():
-        writer.write(f"{shelf.FOLDER}/{file.name}", file.read_bytes())
+    writer.write_all({f"{shelf.FOLDER}/{file.name}": file.read_bytes for file in spool.iterdir()})
     if plan.manifest.holdings:
         writer.sync(shelf.FOLDER)
     changed = plan.before is None or plan.before.attributes() != plan.manifest.attributes()
@@ -114,30 +122,11 @@ def _pending(plan: Plan) -> Iterator[Index]:
         yield tuple(map(int, np.unravel_index(flat, plan.left.shape)))
 
 
-def _outcomes(
-    stack: ExitStack, writer: Writer, plan: Plan, client: "Client | None", workers: int | None
-) -> Iterable[Outcome]:
-    if client is None:
-        if workers is None and plan.task_seconds.sum() > _CLUSTER_SECONDS:
-            from dask.system import CPU_COUNT
-
-            workers = min(CPU_COUNT, int(np.count_nonzero(plan.left)))
-        if workers is None or workers == 1:
-            stack.callback(workspace.cache_clear)
-            return (run_task(writer, index) for index in _pending(plan))
-        from sirenscale.execution.local import local_client
-
-        client = stack.enter_context(local_client(workers))
-    from sirenscale.execution.dispatch import dispatch
-
-    return dispatch(client, writer, _pending(plan))
-
-
 def _follow(
     outcomes: Iterable[Outcome], writer: Writer, plan: Plan, ledger: Ledger, show: bool
 ) -> None:
     """Records the outcomes as they come, and keeps what there is when the run is stopped."""
-    seconds, saved = plan.task_seconds, 0.0
+    seconds, due = plan.task_seconds, 0.0
     try:
         with progress_bar(
             int(ledger.done.sum()), int(ledger.cells.sum()), seconds.sum(), show
@@ -145,8 +134,9 @@ def _follow(
             for outcome in outcomes:
                 advance(outcome.done - int(ledger.done[outcome.index]), seconds[outcome.index])
                 ledger.record(outcome)
-                if monotonic() - saved > _SAVE_SECONDS:
+                if (now := monotonic()) > due:
                     ledger.save(writer)
-                    saved = monotonic()
+                    # However large the ledger or slow the disk, saving takes a fixed share.
+                    due = now + max(_SAVE_SECONDS, 30 * (monotonic() - now))
     finally:
         ledger.save(writer)

@@ -1,10 +1,12 @@
 """Writing to a store: one driver at a time, and each file whole or not at all."""
 
+import errno
 import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,15 @@ from sirenscale.errors import InputError, RunError
 
 #: The group that holds all that is not part of the cube.
 PRIVATE = "_sirenscale"
+
+
+class StoreUnusable(RunError):
+    """No task can write, so the run stops."""
+
+
+def unwritable(root: Path, error: OSError) -> StoreUnusable:
+    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Put that right"
+    return StoreUnusable(f"{root}: {error.strerror}. {fix} and run again; nothing is lost.")
 
 
 def local_path(store: str | os.PathLike[str]) -> Path:
@@ -41,6 +52,9 @@ class Writer:
     def staging(self) -> Path:
         return self.root / PRIVATE / "staging" / self.run
 
+    def is_current(self) -> bool:
+        return os.access(self.staging, os.W_OK)
+
     def write(self, key: str, data: bytes | memoryview) -> None:
         target, partial = self.root / key, self.staging / uuid.uuid4().hex
         try:
@@ -53,10 +67,18 @@ class Writer:
         except OSError as error:
             partial.unlink(missing_ok=True)
             if not self.staging.is_dir():
-                raise RunError(
+                raise StoreUnusable(
                     f"{self.root}: the store is gone, or another run took it over."
                 ) from None
-            raise OSError(error.errno, error.strerror, str(self.root)) from None
+            raise unwritable(self.root, error) from None
+
+    def write_all(self, files: Mapping[str, Callable[[], bytes]]) -> None:
+        """Side by side, since a file system syncs many small files in the time of one."""
+        pool = ThreadPoolExecutor(8)
+        try:
+            list(pool.map(lambda key: self.write(key, files[key]()), files))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def sync(self, *folders: str) -> None:
         """Makes earlier writes to these folders survive a power cut."""

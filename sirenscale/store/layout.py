@@ -177,8 +177,7 @@ def lay_out(writer: Writer, manifest: Manifest) -> None:
     writer.write(
         f"{PRIVATE}/zarr.json", json.dumps({"zarr_format": 3, "node_type": "group"}).encode()
     )
-    for key, document in documents.items():
-        writer.write(key, document.to_bytes())
+    writer.write_all({key: document.to_bytes for key, document in documents.items()})
     for name, spec in specs.items():
         if spec.values is not None:
             open_array(writer, name)[:] = spec.values

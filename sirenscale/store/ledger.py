@@ -48,7 +48,8 @@ class Ledger:
 
     def __init__(self, root: Path, manifest: Manifest) -> None:
         self._root, self._variables = root, cell_variables(manifest.campaign)
-        self.cells = manifest.tiling.cells()
+        self._tiling, self._axes = manifest.tiling, manifest.campaign.cube.axes
+        self.cells = self._tiling.cells()
         self.done = np.zeros_like(self.cells)
         self.failures: dict[Index, list[Failure]] = {}
         try:
@@ -64,6 +65,15 @@ class Ledger:
         self.failures.pop(outcome.index, None)
         if outcome.failures:
             self.failures[outcome.index] = outcome.failures
+
+    def failed(self, index: Index, error: str) -> Outcome:
+        """That of a task that wrote nothing. Its labels are all that the chunk spans."""
+        region, done = self._tiling.region(index), int(self.done[index])
+        labels = {name: own[region[name]] for name, own in self._axes.items()}
+        labels = {name: own[0] if len(own) == 1 else own for name, own in labels.items()}
+        rows = f"{region['realization'].start} to {region['realization'].stop - 1}"
+        failure = Failure(labels | {"realization": rows}, int(self.cells[index]) - done, error)
+        return Outcome(index, done, [failure])
 
     def lost(self) -> list[Index]:
         """The chunks that hold finished posteriors by this record, but lack a file."""

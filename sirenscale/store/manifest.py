@@ -1,5 +1,6 @@
 """What a store says of itself, in the attributes of its root."""
 
+import hashlib
 import json
 import platform
 from dataclasses import asdict, astuple, dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, Self
 from sirenscale.errors import InputError, RunError
 from sirenscale.store.chunks import Tiling
 from sirenscale.store.files import PRIVATE
+from sirenscale.study import seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube
 from sirenscale.study.lines import Line
@@ -32,6 +34,24 @@ class Holding:
 def versions() -> dict[str, str]:
     packages = ("sirenscale", "numpy", "scipy", "zarr")
     return {name: version(name) for name in packages} | {"python": platform.python_version()}
+
+
+def code_hashes(campaign: Campaign) -> dict[str, str]:
+    tables = campaign.study.f_rate
+    hashes = {
+        f"the plugin {tables[name].plugin}": tables[name].code_hash()
+        for name, _ in campaign.host_models()
+        if name in tables and tables[name].plugin
+    }
+    for universe in {campaign.universe(entry) for entry in campaign.study.los} - {None}:
+        assert universe is not None
+        # A small draw shows any change to the generator or to NumPy's, but not rounding.
+        probe = universe.draw(0.01, seeds.generator("probe"))
+        facts = f"{len(probe)} {probe.z.mean():.4f} {probe.columns['abs_mag'].mean():.3f}"
+        hashes[f"the {campaign.study.catalog.kind} universe"] = hashlib.sha256(
+            facts.encode()
+        ).hexdigest()
+    return hashes
 
 
 @dataclass(frozen=True)

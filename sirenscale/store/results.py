@@ -30,7 +30,7 @@ def open_results(store: str | os.PathLike[str]) -> "xr.Dataset":
 
 
 def open_summaries(store: str | os.PathLike[str]) -> "xr.Dataset":
-    """All but the posteriors, in memory: quicker for one table than importing Dask's arrays."""
+    """All but the posteriors, in memory: quicker for one table than a Dask graph."""
     root = local_path(store)
     Manifest.read(root)
     return _open(root).drop_vars("log_posterior").load()
