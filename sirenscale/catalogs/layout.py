@@ -132,4 +132,5 @@ def _fits(header: list[str], row: list[str]) -> bool:
 
 def _has_values(row: list[str]) -> bool:
     """False for the units or the dashes below a header."""
-    return any(_FRACTION.search(cell) or cell.lower().strip("-") in MISSING - {""} for cell in row)
+    numeric = any(cell[:1].isdigit() or _FRACTION.search(cell) for cell in row)
+    return numeric or any(cell.lower().strip("-") in MISSING - {""} for cell in row)
