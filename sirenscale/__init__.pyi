@@ -20,7 +20,8 @@ from .api.likelihoods import redshift_density as redshift_density
 from .api.likelihoods import single_event_likelihood as single_event_likelihood
 from .execution.runner import run as run
 from .physics.hosts import HostModel as HostModel
+from .store.ledger import status as status
 from .store.results import open_results as open_results
-from .store.results import status as status
+from .store.verify import verify as verify
 from .study.load import load_study as load_study
 from .study.schema import Study as Study

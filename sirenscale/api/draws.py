@@ -11,11 +11,11 @@ import xarray as xr
 from sirenscale.errors import InputError, suggest
 from sirenscale.execution.block import Block
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.store import manifest
 from sirenscale.store.files import local_path
-from sirenscale.store.layout import describe
 from sirenscale.store.manifest import Manifest
+from sirenscale.store.root import exists
 from sirenscale.store.shelf import StoredSky
+from sirenscale.store.variables import describe
 from sirenscale.study import checks, ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import TRUTH_KEYS, text
@@ -116,7 +116,7 @@ def _dataset(dim: str, columns: Mapping[str, Any]) -> xr.Dataset:
 
 def _sky(source: StudyLike, los: str | None) -> Sky:
     if isinstance(source, str | os.PathLike) and (
-        Path(source).suffix == ".zarr" or manifest.exists(Path(source))
+        Path(source).suffix == ".zarr" or exists(Path(source))
     ):
         root = local_path(source)
         return StoredSky(root, Manifest.read(root))

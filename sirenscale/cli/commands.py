@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option, echo
 
-from sirenscale.errors import InputError, suggest
-from sirenscale.execution.site import Site
+from sirenscale.errors import InputError, RunError, suggest
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
@@ -25,6 +24,20 @@ StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, or a bundled study's name.")
 ]
 StoreName = Annotated[str, Argument(metavar="STORE", help="The folder that `run` wrote.")]
+
+
+ClusterFile = Annotated[
+    str | None,
+    Option(
+        metavar="FILE",
+        help="Workers in batch jobs: a dask-jobqueue YAML file, or slurm, htcondor or pbs for "
+        "your Dask configuration.",
+    ),
+]
+
+
+def _default_store(study: str) -> str:
+    return f"{Path(study).name.removesuffix('.toml')}.zarr"
 
 
 def _print_version(wanted: bool) -> None:
@@ -77,15 +90,22 @@ def plan(
     store: Annotated[
         str | None, Option("--output", "-o", metavar="STORE", help="Say what this store lacks.")
     ] = None,
+    cluster: ClusterFile = None,
 ) -> None:
-    """Check a study, and print its size and cost."""
+    """Check a study, and print its size and cost, and with --cluster its job script."""
     from sirenscale.study.load import load_study
 
     loaded = load_study(study)
     from sirenscale.cli.display import plan_text
     from sirenscale.execution.plan import make_plan
 
-    echo(plan_text(make_plan(loaded, store)))
+    text = plan_text(make_plan(loaded, store))
+    if cluster:
+        from sirenscale.execution.batch.jobs import JobTemplate
+        from sirenscale.store.files import local_path
+
+        text += "\n\n" + JobTemplate(cluster, local_path(store or _default_store(study))).script
+    echo(text)
 
 
 @app.command()
@@ -97,19 +117,33 @@ def run(
     ] = None,
     workers: Annotated[
         int | None,
-        Option("--workers", "-j", min=1, help="Worker processes. [default: one for each core]"),
+        Option(
+            "--workers",
+            "-j",
+            min=1,
+            help="Worker processes. [default: one for each core, or one job]",
+        ),
     ] = None,
+    cluster: ClusterFile = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use a Dask cluster that is already running.")
+    ] = None,
+    dashboard: Annotated[
+        bool, Option("--dashboard", help="Serve Dask's dashboard on loopback.")
+    ] = False,
 ) -> None:
     """Run, resume or extend a study, and print a short summary."""
     from sirenscale.study.load import load_study
 
-    loaded, store = load_study(study), store or f"{Path(study).name.removesuffix('.toml')}.zarr"
+    loaded, store = load_study(study), store or _default_store(study)
+    from sirenscale.execution.site import Site
+
     preload = Thread(target=_import_table)
     try:
-        with Site(workers) as site:
+        with Site(store, workers, None, cluster, scheduler, dashboard) as site:
             from sirenscale.execution.runner import execute, require_success
 
-            ledger = execute(loaded, store, site, meanwhile=preload.start)
+            ledger = execute(loaded, site, meanwhile=preload.start)
     except KeyboardInterrupt:
         log.info("Interrupted. The same command goes on from here.")
         raise typer.Exit(130) from None
@@ -134,10 +168,32 @@ def status(
 ) -> None:
     """Show progress and failures, counted in posteriors."""
     from sirenscale.cli.display import status_text
-    from sirenscale.store import results
+    from sirenscale.store import ledger
 
-    found = results.status(store)
+    found = ledger.status(store)
     echo(json.dumps(found) if as_json else status_text(found))
+
+
+@app.command()
+def verify(
+    store: StoreName,
+    repair: Annotated[
+        bool, Option("--repair", help="Mark damaged chunks unfinished, and restore metadata.")
+    ] = False,
+) -> None:
+    """Check every file of a store, and list those that are damaged or lost."""
+    from sirenscale.store import verify
+
+    found = verify.verify(store, repair)
+    for key, what in found.items():
+        echo(f"{key} {what}")
+    files = f"{len(found):,} file{'s' * (len(found) != 1)}"
+    if not found:
+        log.info("No damage.")
+    elif repair:
+        log.info("Repaired or removed %s. Run the study again to fill in what is missing.", files)
+    else:
+        raise RunError(f"{store} has damage in {files}. Add --repair, then run the study again.")
 
 
 @app.command()

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from sirenscale.study.cube import describe, text
-
 if TYPE_CHECKING:
     from sirenscale.execution.plan import Plan
 
@@ -31,6 +29,8 @@ def _work(plan: "Plan", posteriors: int, tasks: int, size: int) -> list[tuple[st
 
 
 def plan_text(plan: "Plan") -> str:
+    from sirenscale.study.cube import text
+
     cube = plan.manifest.campaign.cube
     rows = []
     for name, labels in cube.axes.items():
@@ -57,9 +57,11 @@ def status_text(status: Mapping[str, Any]) -> str:
         f"{status['failed']:,} failed.",
         f"{status['tasks_done']:,} of {status['tasks']:,} tasks finished.",
     ]
-    lines += [
-        f"failed: {describe(each['labels'])}: {each['error']}" for each in failures[:_MOST_FAILURES]
-    ]
+    if failures:
+        from sirenscale.study.cube import describe
+
+        shown = failures[:_MOST_FAILURES]
+        lines += [f"failed: {describe(each['labels'])}: {each['error']}" for each in shown]
     if len(failures) > _MOST_FAILURES:
         lines.append(f"... and {len(failures) - _MOST_FAILURES:,} more. --json lists them all.")
     return "\n".join(lines)

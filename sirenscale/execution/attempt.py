@@ -10,10 +10,10 @@ from pathlib import Path
 
 from sirenscale.errors import InputError, RunError
 from sirenscale.execution.task import run_task, workspace
-from sirenscale.store.chunks import Index
 from sirenscale.store.files import StoreUnusable, Writer
 from sirenscale.store.ledger import Outcome
 from sirenscale.store.manifest import Manifest, code_hashes
+from sirenscale.store.tiling import Index
 
 #: An outcome; the error of a task that may be tried again; or one that ends the run.
 Result = Outcome | str | RunError
@@ -27,7 +27,7 @@ def own_release() -> str:
     """The version, and a hash of the source that decides what a task writes."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for part in ("physics", "study", "store", "execution"):
-        for file in sorted((package / part).glob("*.py")):
+        for file in sorted((package / part).rglob("*.py")):
             digest.update(file.read_bytes())
     return f"{version('sirenscale')} (source {digest.hexdigest()[:8]})"
 

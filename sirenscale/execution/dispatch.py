@@ -11,12 +11,12 @@ from distributed import Client, KilledWorker
 
 from sirenscale.errors import RunError
 from sirenscale.execution.attempt import Assignment, Result, attempt, refusal
-from sirenscale.store.chunks import Index
+from sirenscale.store.tiling import Index
 
 log = logging.getLogger(__name__)
 
 #: Called often, with whether a task has just ended. It raises if no more workers will come.
-Watch = Callable[[bool], None]
+Watch = Callable[[bool], object]
 
 _LOOK_SECONDS = 0.25
 _WINDOW = 64
@@ -30,24 +30,23 @@ class Dispatcher:
         self,
         client: Client,
         assignment: Assignment,
-        watch: Watch = lambda progressed: None,
+        watch: Watch,
         most: int | None = None,
     ) -> None:
         self._client, self._assignment, self._watch, self._most = client, assignment, watch, most
         self._workers = 0
 
-    def check_workers(self) -> None:
-        """Those that are there now. One that joins later is checked by its first task."""
+    def check_workers(self) -> int:
+        """Checks and counts those that are there now. A later one is checked by its first task."""
         try:
             answers = self._client.run(refusal, self._assignment)
         except Exception as error:
             raise _cannot_run(error) from None
         for refused in filter(None, answers.values()):
             raise refused
-        if not answers:
-            log.info("Waiting for workers to join %s.", self._client.scheduler.address)
-        elif max(self._client.nthreads().values()) > 1:
+        if max(self._client.nthreads().values(), default=1) > 1:
             log.info("A worker runs one task at a time. Use more workers, with one thread each.")
+        return len(answers)
 
     def __call__(self, tasks: Iterable[Index], suspect: bool) -> Iterator[tuple[Index, Result]]:
         """`suspect` tasks go one to a worker, so that one that kills it takes no other along."""

@@ -46,7 +46,7 @@ class LocalWorkers:
         with private_client(keys, {"host": "127.0.0.1"}, 2.0, dashboard) as client:
             try:
                 with suppress(BrokenPipeError):  # `watch` reports it
-                    self._pipe.send((client.scheduler.address, workers))
+                    self._pipe.send((client.cluster.scheduler_address, workers))
                 yield client
             finally:
                 self._pipe.close()  # at which the pool ends its workers and itself

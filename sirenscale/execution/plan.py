@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.store import chunks, layout, manifest, shelf
+from sirenscale.store import chunks, manifest, shelf, variables
 from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest
+from sirenscale.store.root import exists
 from sirenscale.study import checks, cost, growth, ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.load import StudyLike, load_study
@@ -56,7 +57,7 @@ class Plan:
     def new_bytes(self) -> int:
         """The estimated size of what the store lacks."""
         campaign, old = self.manifest.campaign, self.before.holdings if self.before else {}
-        values = len(campaign.cube.H0) + len(layout.cell_variables(campaign)) - 1
+        values = len(campaign.cube.H0) + len(variables.cell_variables(campaign)) - 1
         new = [held for los, held in self.manifest.holdings.items() if los not in old]
         galaxies = sum(8 * held.count * len(held.sha256) for held in new)
         return int(4 * values * int(self.left.sum()) * _COMPRESSION) + galaxies
@@ -69,7 +70,7 @@ def make_plan(
     study, root = load_study(source), None if store is None else local_path(store)
     if root:
         require_ours(root)
-    before = Manifest.read(root) if root and manifest.exists(root) else None
+    before = Manifest.read(root) if root and exists(root) else None
     campaign = Campaign.of(study, before.campaign if before else None)
     if before:
         for key, old, new in growth.changes(before.campaign, campaign):
@@ -100,9 +101,8 @@ def make_plan(
 
 
 def _ledger(root: Path, planned: Manifest) -> Ledger:
-    ledger = Ledger(root, planned)
-    for index in ledger.lost():
-        ledger.done[index] = 0
+    ledger = Ledger(root, planned.tiling)
+    ledger.forget(variables.lost(root, planned.campaign, ledger.done))
     return ledger
 
 

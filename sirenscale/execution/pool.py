@@ -13,9 +13,10 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING
 
-from sirenscale.execution.settings import HTTP_ADDRESS
+from sirenscale.execution.settings import HTTP_ADDRESS, PRELOADS
 
 if TYPE_CHECKING:
     from distributed import Security
@@ -34,7 +35,7 @@ def serve(driver: Connection) -> None:
     gc.enable()
 
     address, count = driver.recv()
-    fork, workers = multiprocessing.get_context("fork"), {}
+    fork, workers = multiprocessing.get_context("fork"), dict[int, BaseProcess]()
     while True:
         while len(workers) < count:
             worker = fork.Process(target=lambda: asyncio.run(_work(address, keys)))
@@ -57,10 +58,10 @@ async def _work(address: str, keys: "Security") -> None:
             nthreads=1,
             host="127.0.0.1",
             security=keys,
-            memory_limit=None,
+            memory_limit=0,
             death_timeout=60,
             dashboard_address=HTTP_ADDRESS,
-            preload=["sirenscale.execution.listeners"],
+            preload=list(PRELOADS),
         )
     except Exception as error:
         sys.stderr.write(f"A worker cannot start: {error.__cause__ or error}\n")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 
 from sirenscale.errors import RunError
 from sirenscale.execution.attempt import Result
-from sirenscale.store.chunks import Index
 from sirenscale.store.ledger import Outcome
+from sirenscale.store.tiling import Index
 
 #: Runs tasks, given whether they have failed before, and gives their results in any order.
 Compute = Callable[[Iterable[Index], bool], Iterator[tuple[Index, Result]]]

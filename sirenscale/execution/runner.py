@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -14,13 +15,15 @@ import numpy as np
 from sirenscale.errors import InputError, RunError
 from sirenscale.execution import retries
 from sirenscale.execution.plan import Plan, make_plan
-from sirenscale.execution.progress import progress_bar
+from sirenscale.execution.progress import ProgressBar
 from sirenscale.execution.site import Site
-from sirenscale.store import layout, manifest, shelf
-from sirenscale.store.chunks import Index
-from sirenscale.store.files import Writer, exclusive, local_path
-from sirenscale.store.ledger import Ledger, Outcome
+from sirenscale.store import layout, shelf
+from sirenscale.store.files import Writer, exclusive
+from sirenscale.store.ledger import Failure, Ledger, Outcome
 from sirenscale.store.results import open_results
+from sirenscale.store.root import exists
+from sirenscale.store.tiling import Index
+from sirenscale.store.variables import cell_variables
 from sirenscale.study.cube import describe
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.schema import Study
@@ -53,42 +56,42 @@ def run(
     a small study. If some posteriors fail, all others are finished before a `RunError` says so.
     """
     loaded = load_study(study)
-    with Site(workers, client, cluster, scheduler, dashboard) as site:
-        ledger = execute(loaded, store, site, progress)
+    with Site(store, workers, client, cluster, scheduler, dashboard) as site:
+        ledger = execute(loaded, site, progress)
     require_success(ledger, store)
     return open_results(store)
 
 
 def execute(
     study: Study,
-    store: str | os.PathLike[str],
     site: Site,
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Ledger:
     """`meanwhile` is called as the tasks begin, after which this process mostly waits."""
-    root = local_path(store)
+    root = site.root
     with ExitStack() as stack:
         # A new store comes into being only when the study has passed every check.
-        writer = stack.enter_context(exclusive(root)) if manifest.exists(root) else None
+        writer = stack.enter_context(exclusive(root)) if exists(root) else None
         with tempfile.TemporaryDirectory(prefix="sirenscale-") as spool:
             plan = make_plan(study, root, Path(spool))
             if writer is None:
                 writer = stack.enter_context(exclusive(root))
-                if manifest.exists(root):
+                if exists(root):
                     raise InputError(f"{root} was just made by another run.")
-            _prepare_store(writer, plan, Path(spool))
+            ledger = _prepare_store(writer, plan, Path(spool))
 
-        ledger = plan.ledger or Ledger(root, plan.manifest)
-        if plan.left.any():
-            tasks, seconds = int(np.count_nonzero(plan.left)), plan.task_seconds.sum()
-            compute = site.open(stack, writer, tasks, seconds)
-            meanwhile()
-            outcomes = retries.outcomes(compute, _pending(plan), ledger.failed)
-            stack.callback(outcomes.close)
-            _follow(outcomes, writer, plan, ledger, progress)
-        else:
-            log.info("All %s posteriors are already in the store.", f"{ledger.done.sum():,}")
+        done, total = int(ledger.done.sum()), int(ledger.cells.sum())
+        if done == total:
+            log.info("All %s posteriors are already in the store.", f"{total:,}")
+            return ledger
+        seconds = plan.task_seconds.sum()
+        bar = stack.enter_context(ProgressBar(done, total, seconds, progress))
+        compute = site.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
+        meanwhile()
+        outcomes = retries.outcomes(compute, _pending(plan), partial(_given_up, plan, ledger))
+        stack.callback(outcomes.close)
+        _follow(outcomes, writer, plan, ledger, bar)
     return ledger
 
 
@@ -103,15 +106,19 @@ def require_success(ledger: Ledger, store: str | os.PathLike[str]) -> None:
         )
 
 
-def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> None:
+def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
     if plan.before is None:
         layout.clear(writer)
+    ledger = plan.ledger or Ledger(writer.root, plan.manifest.tiling)
+    if plan.before is None:
+        ledger.save(writer)  # before the store exists, so that one without a ledger has lost it
     writer.write_all({f"{shelf.FOLDER}/{file.name}": file.read_bytes for file in spool.iterdir()})
     if plan.manifest.holdings:
         writer.sync(shelf.FOLDER)
     changed = plan.before is None or plan.before.attributes() != plan.manifest.attributes()
-    if changed or (writer.root / layout.RESHAPING).exists():
+    if changed or not layout.is_settled(writer.root):
         layout.lay_out(writer, plan.manifest)
+    return ledger
 
 
 def _pending(plan: Plan) -> Iterator[Index]:
@@ -122,21 +129,29 @@ def _pending(plan: Plan) -> Iterator[Index]:
         yield tuple(map(int, np.unravel_index(flat, plan.left.shape)))
 
 
+def _given_up(plan: Plan, ledger: Ledger, index: Index, error: str) -> Outcome:
+    """The outcome of a task that wrote nothing. Its labels are all that its chunk spans."""
+    region, labels = plan.manifest.tiling.region(index), {}
+    for name, axis in plan.manifest.campaign.cube.axes.items():
+        own = axis[region[name]]
+        labels[name] = own[0] if len(own) == 1 else own
+    labels["realization"] = f"{region['realization'].start} to {region['realization'].stop - 1}"
+    return Outcome(index, int(ledger.done[index]), [Failure(labels, int(plan.left[index]), error)])
+
+
 def _follow(
-    outcomes: Iterable[Outcome], writer: Writer, plan: Plan, ledger: Ledger, show: bool
+    outcomes: Iterable[Outcome], writer: Writer, plan: Plan, ledger: Ledger, bar: ProgressBar
 ) -> None:
     """Records the outcomes as they come, and keeps what there is when the run is stopped."""
-    seconds, due = plan.task_seconds, 0.0
+    names, due = cell_variables(plan.manifest.campaign), 0.0
     try:
-        with progress_bar(
-            int(ledger.done.sum()), int(ledger.cells.sum()), seconds.sum(), show
-        ) as advance:
-            for outcome in outcomes:
-                advance(outcome.done - int(ledger.done[outcome.index]), seconds[outcome.index])
-                ledger.record(outcome)
-                if (now := monotonic()) > due:
-                    ledger.save(writer)
-                    # However large the ledger or slow the disk, saving takes a fixed share.
-                    due = now + max(_SAVE_SECONDS, 30 * (monotonic() - now))
+        for outcome in outcomes:
+            new = outcome.done - int(ledger.done[outcome.index])
+            ledger.record(outcome)
+            bar.advance(new, plan.task_seconds[outcome.index])
+            if (now := monotonic()) > due:
+                ledger.save(writer, names)
+                # However large the ledger or slow the disk, saving takes a fixed share.
+                due = now + max(_SAVE_SECONDS, 30 * (monotonic() - now))
     finally:
-        ledger.save(writer)
+        ledger.save(writer, names)

@@ -12,6 +12,7 @@ from distributed.utils import silence_logging_cmgr
 from sirenscale.errors import RunError
 from sirenscale.execution import listeners
 from sirenscale.execution.settings import HTTP_ADDRESS
+from sirenscale.execution.tls import independent_connections
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ def private_client(
     }
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        stack.enter_context(independent_connections())
         with dask.config.set(settings):
             try:
                 cluster = SpecCluster(
@@ -49,15 +51,17 @@ def private_client(
                 ) from None
         stack.enter_context(cluster)
         if dashboard:
-            port = cluster.scheduler.http_server.port
-            log.info("Dashboard: http://127.0.0.1:%d/status", port)
+            port = cluster.scheduler_info["services"]["dashboard"]
+            log.warning(
+                "Dashboard, for every user of this machine: http://127.0.0.1:%d/status", port
+            )
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
 
 @contextmanager
 def running_client(address: str) -> Iterator[Client]:
     """Of the user's own scheduler. Any keys come from their Dask configuration."""
-    with silence_logging_cmgr(logging.CRITICAL):
+    with silence_logging_cmgr(logging.CRITICAL), independent_connections():
         try:
             client = Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -8,6 +8,8 @@ WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # A worker holds no results to spill, so once paused it would never go on.
+    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
     "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
@@ -15,3 +17,4 @@ WORKER_ENVIRONMENT = {
 
 #: Dask always opens an HTTP port, which asks for no keys. `listeners` closes it at once.
 HTTP_ADDRESS = "127.0.0.1:0"
+PRELOADS = ("sirenscale.execution.tls", "sirenscale.execution.listeners")

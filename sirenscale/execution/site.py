@@ -1,19 +1,24 @@
 """Where tasks run: in this process, on local workers, in batch jobs, or on the user's cluster."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.util import find_spec
+from math import ceil
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from sirenscale.errors import InputError
 from sirenscale.execution.local import LocalWorkers
+from sirenscale.store.files import Writer, local_path
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from sirenscale.execution.batch.jobs import JobTemplate
     from sirenscale.execution.retries import Compute
-    from sirenscale.store.files import Writer
 
 #: The estimated CPU time below which starting workers costs more than it saves.
 _CLUSTER_SECONDS = 5.0
@@ -23,12 +28,18 @@ _CLUSTER_SECONDS = 5.0
 class Site:
     """Enter it early: local workers then start while the study is still being planned."""
 
+    store: str | os.PathLike[str]
     workers: int | None = None
     client: "Client | None" = None
     cluster: str | os.PathLike[str] | None = None
     scheduler: str | None = None
     dashboard: bool = False
     _local: LocalWorkers | None = field(default=None, init=False)
+    _jobs: "JobTemplate | None" = field(default=None, init=False)
+
+    @cached_property
+    def root(self) -> Path:
+        return local_path(self.store)
 
     def __enter__(self) -> Self:
         given = [name for name in ("client", "cluster", "scheduler") if getattr(self, name)]
@@ -40,7 +51,11 @@ class Site:
             raise InputError("A cluster that is already running has its own dashboard.")
         if self.dashboard and not find_spec("bokeh"):
             raise InputError("The dashboard needs Bokeh: pip install bokeh")
-        if not given and ((self.workers or 1) > 1 or self.dashboard):
+        if self.cluster:
+            from sirenscale.execution.batch.jobs import JobTemplate
+
+            self._jobs = JobTemplate(self.cluster, self.root)
+        elif not given and ((self.workers or 1) > 1 or self.dashboard):
             self._local = LocalWorkers()
         return self
 
@@ -48,31 +63,51 @@ class Site:
         if self._local:
             self._local.close()
 
-    def open(self, stack: ExitStack, writer: "Writer", tasks: int, seconds: float) -> "Compute":
+    def open(
+        self,
+        stack: ExitStack,
+        writer: Writer,
+        tasks: int,
+        seconds: float,
+        note: Callable[[str], None],
+    ) -> "Compute":
         """Gets ready for that much work. What it starts ends with `stack`."""
         from sirenscale.execution.attempt import Assignment, attempt, forget, own_release
 
-        if self.client or self.scheduler:
-            from sirenscale.execution.dispatch import Dispatcher
-            from sirenscale.execution.scheduler import running_client
+        elsewhere = self.client or self.scheduler or self.cluster
+        assignment = Assignment(writer, own_release() if elsewhere else None)
+        if not elsewhere and not self._local:
+            if self.workers == 1 or min(tasks, self._cores(seconds)) == 1:
+                stack.callback(forget)
+                return lambda indices, suspect: ((i, attempt(assignment, i)) for i in indices)
+            self._local = LocalWorkers()
 
-            client = self.client or stack.enter_context(running_client(self.scheduler or ""))
-            dispatcher = Dispatcher(client, Assignment(writer, own_release()), most=self.workers)
-            dispatcher.check_workers()
-            return dispatcher
-
-        here, workers = Assignment(writer, None), self.workers or 1
-        if self.workers is None and seconds > _CLUSTER_SECONDS:
-            from dask.system import CPU_COUNT
-
-            workers = CPU_COUNT
-        workers = min(workers, tasks)
-        if workers == 1 and not self._local:
-            stack.callback(forget)
-            return lambda indices, suspect: ((index, attempt(here, index)) for index in indices)
-
-        local = self._local = self._local or LocalWorkers()
         from sirenscale.execution.dispatch import Dispatcher
+        from sirenscale.execution.scheduler import running_client
 
-        client = stack.enter_context(local.client(workers, self.dashboard))
-        return Dispatcher(client, here, local.watch)
+        if self._local:
+            workers = min(tasks, self.workers or self._cores(seconds))
+            client = stack.enter_context(self._local.client(workers, self.dashboard))
+            return Dispatcher(client, assignment, self._local.watch)
+        if self._jobs:
+            from sirenscale.execution.batch.fleet import batch_client
+
+            jobs = ceil(min(tasks, self.workers or 1) / self._jobs.processes)
+            batch = batch_client(self._jobs, jobs, writer, self.dashboard, note)
+            client, watch = stack.enter_context(batch)
+            return Dispatcher(client, assignment, watch)
+
+        client = self.client or stack.enter_context(running_client(self.scheduler or ""))
+        dispatcher = Dispatcher(client, assignment, lambda busy: busy and note(""), self.workers)
+        if not dispatcher.check_workers():
+            note("Waiting for workers")
+        return dispatcher
+
+    @staticmethod
+    def _cores(seconds: float) -> int:
+        """Those worth using for that much work."""
+        if seconds < _CLUSTER_SECONDS:
+            return 1
+        from dask.system import CPU_COUNT
+
+        return int(CPU_COUNT)

@@ -11,12 +11,13 @@ from threadpoolctl import ThreadpoolController
 
 from sirenscale.errors import InputError
 from sirenscale.execution.block import Block
-from sirenscale.store import layout
-from sirenscale.store.chunks import Index
+from sirenscale.store import variables
+from sirenscale.store.access import open_array
 from sirenscale.store.files import Writer
-from sirenscale.store.ledger import Failure, Outcome, chunk_file
+from sirenscale.store.ledger import Failure, Outcome
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.shelf import StoredSky
+from sirenscale.store.tiling import Index
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
 _BATCHED = ("realization", "threshold", "n_gw")
@@ -29,8 +30,8 @@ class Workspace:
         self.root, manifest = writer.root, Manifest.read(writer.root)
         self.campaign, self.tiling = manifest.campaign, manifest.tiling
         self.sky = StoredSky(writer.root, manifest, writer)
-        names = layout.cell_variables(self.campaign) + layout.line_variables(self.campaign)
-        self.arrays = {name: layout.open_array(writer, name) for name in names}
+        names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
+        self.arrays = {name: open_array(writer, name) for name in names}
 
 
 workspace = lru_cache(maxsize=1)(Workspace)
@@ -46,6 +47,8 @@ def run_task(writer: Writer, index: Index) -> Outcome:
         failures = list(chunk.compute())
         if sum(failure.posteriors for failure in failures) < lacking:
             chunk.write()
+        elif not lacking:
+            chunk.write_line_facts()  # they may be all that was lost
     return Outcome(index, int(np.sum(~np.isnan(chunk.values["rank"]))), failures)
 
 
@@ -59,12 +62,12 @@ class Chunk:
             name: labels[self._region[name]] for name, labels in self._cube.axes.items()
         }
         shape = tuple(part.stop - part.start for part in self._region.values())
-        names = layout.cell_variables(space.campaign)
+        names = variables.cell_variables(space.campaign)
         self.values: dict[str, NDArray[Any]] = {}
         self.missing = np.zeros(shape, bool)
         for name in names:
             array = space.arrays[name]
-            if (space.root / name / chunk_file(name, index)).exists():
+            if (space.root / name / variables.chunk_file(name, index)).exists():
                 self.values[name] = np.array(array[tuple(self._region.values())])
             else:
                 self.values[name] = np.full(shape + array.shape[len(shape) :], np.nan, np.float32)
@@ -138,20 +141,23 @@ class Chunk:
             yield Failure(labels | {"realization": rows.tolist()}, len(rows), error)
 
     def write(self) -> None:
+        self.write_line_facts()
+        for name, values in self.values.items():
+            self._space.arrays[name][tuple(self._region.values())] = values
+
+    def write_line_facts(self) -> None:
         campaign = self._space.campaign
-        dims = layout.line_dims(campaign)
+        dims = variables.line_dims(campaign)
         others = [
             number for dim, number in zip(self._region, self._index, strict=True) if dim not in dims
         ]
         if campaign.subsampled and not any(others):
             facts = np.array([self._line_facts(position) for position in self._positions(dims)])
             shape = [len(self._labels[dim]) for dim in dims]
-            for name, values in zip(layout.line_variables(campaign), facts.T, strict=True):
+            for name, values in zip(variables.line_variables(campaign), facts.T, strict=True):
                 self._space.arrays[name][tuple(self._region[dim] for dim in dims)] = values.reshape(
                     shape
                 )
-        for name, values in self.values.items():
-            self._space.arrays[name][tuple(self._region.values())] = values
 
     def _line_facts(self, position: dict[str, int]) -> tuple[float, float, float]:
         """The number of galaxies and the two divergences; NaN for isotropic events."""

@@ -1,18 +1,13 @@
 """How the cube is cut into chunks. One task computes and owns each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import reduce
 from math import ceil, prod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import Cost
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
-
-Index = tuple[int, ...]
 
 _MAX_VALUES = 2**22  # 16 MiB of posteriors
 _MAX_EVENTS = 2**19
@@ -60,28 +55,3 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     if chunks == sizes and cube.realizations < _SHARED_REALIZATIONS:
         fill("realization", draws, _SHARED_REALIZATIONS)  # a trial run is likely to grow
     return chunks
-
-
-@dataclass(frozen=True)
-class Tiling:
-    sizes: dict[str, int]
-    chunks: dict[str, int]
-
-    @property
-    def shape(self) -> Index:
-        """The number of chunks along each dimension."""
-        return tuple(ceil(size / self.chunks[name]) for name, size in self.sizes.items())
-
-    def region(self, index: Index) -> dict[str, slice]:
-        return {
-            name: slice(number * self.chunks[name], min((number + 1) * self.chunks[name], size))
-            for number, (name, size) in zip(index, self.sizes.items(), strict=True)
-        }
-
-    def cells(self) -> NDArray[np.int32]:
-        """The number of posteriors in each chunk."""
-        lengths = [
-            np.diff(np.append(np.arange(0, size, self.chunks[name]), size)).astype(np.int32)
-            for name, size in self.sizes.items()
-        ]
-        return reduce(np.multiply.outer, lengths)

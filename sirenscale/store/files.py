@@ -3,29 +3,41 @@
 import errno
 import fcntl
 import os
+import shlex
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from zarr.abc.buffer import Buffer
-from zarr.storage import LocalStore
 
 from sirenscale.errors import InputError, RunError
 
 #: The group that holds all that is not part of the cube.
 PRIVATE = "_sirenscale"
 
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 class StoreUnusable(RunError):
     """No task can write, so the run stops."""
 
 
+class Damaged(RunError):
+    """The file `key` of a store is not as it was written."""
+
+    def __init__(self, root: Path, key: str, what: str = "is damaged") -> None:
+        super().__init__(root, key, what)
+        self.root, self.key, self.what = root, key, what
+
+    def __str__(self) -> str:
+        repair = shlex.join(["sirenscale", "verify", "--repair", str(self.root)])
+        return f"{self.root / self.key} {self.what}. Run `{repair}`, then the study again."
+
+
 def unwritable(root: Path, error: OSError) -> StoreUnusable:
-    fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Put that right"
+    fix = "Free some space" if error.errno in _FULL else "Put that right"
     return StoreUnusable(f"{root}: {error.strerror}. {fix} and run again; nothing is lost.")
 
 
@@ -65,7 +77,8 @@ class Writer:
             target.parent.mkdir(parents=True, exist_ok=True)
             partial.replace(target)
         except OSError as error:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()
             if not self.staging.is_dir():
                 raise StoreUnusable(
                     f"{self.root}: the store is gone, or another run took it over."
@@ -90,17 +103,6 @@ class Writer:
                 os.close(descriptor)
 
 
-class DurableStore(LocalStore):
-    """Zarr's own store neither syncs its files nor knows whose run it is."""
-
-    def __init__(self, writer: Writer) -> None:
-        super().__init__(writer.root)
-        self._writer = writer
-
-    async def set(self, key: str, value: Buffer) -> None:
-        self._writer.write(key, memoryview(value.as_numpy_array()))  # type: ignore[arg-type]
-
-
 def require_ours(root: Path) -> None:
     """Refuses a path that is neither a SirenScale store, nor an empty folder, nor free."""
     if root.exists() and not (root / PRIVATE).is_dir() and (root.is_file() or any(root.iterdir())):
@@ -113,23 +115,26 @@ def require_ours(root: Path) -> None:
 def exclusive(root: Path) -> Iterator[Writer]:
     """The right to write. The system releases the lock when the process ends, however it ends."""
     require_ours(root)
-    try:
-        (root / PRIVATE).mkdir(parents=True, exist_ok=True)
-        lock = (root / PRIVATE / "lock").open("a")
-    except (PermissionError, NotADirectoryError) as error:
-        raise InputError(f"{root} cannot be written: {error.strerror}.") from None
-    with lock:
+    writer = Writer(root, uuid.uuid4().hex)
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            writer.staging.parent.mkdir(parents=True, exist_ok=True)
+            # Only flock tells the threads of a process apart, and only lockf reaches other nodes
+            # on every shared file system.
+            for lock in (fcntl.flock, fcntl.lockf):
+                file = stack.enter_context((root / PRIVATE / lock.__name__).open("a"))
+                lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for stale in list(writer.staging.parent.iterdir()):
+                # Renaming shuts a live writer out at once, which emptying the folder does not.
+                shutil.rmtree(stale.rename(stale.with_name(uuid.uuid4().hex)), ignore_errors=True)
+            writer.staging.mkdir()
         except BlockingIOError:
             raise InputError(f"{root} is in use by another run. Wait for it, or stop it.") from None
-        writer = Writer(root, uuid.uuid4().hex)
-        writer.staging.parent.mkdir(exist_ok=True)
-        for stale in list(writer.staging.parent.iterdir()):
-            # Renaming shuts a live writer out at once, which emptying the folder does not.
-            shutil.rmtree(stale.rename(stale.with_name(uuid.uuid4().hex)), ignore_errors=True)
-        writer.staging.mkdir()
-        try:
-            yield writer
-        finally:
-            shutil.rmtree(writer.staging, ignore_errors=True)
+        except OSError as error:
+            if error.errno in _FULL:
+                raise unwritable(root, error) from None
+            raise InputError(
+                f"{root} cannot be written or locked: {error.strerror}. Choose another path."
+            ) from None
+        stack.callback(shutil.rmtree, writer.staging, ignore_errors=True)
+        yield writer

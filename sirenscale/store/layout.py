@@ -3,8 +3,9 @@
 import json
 import shutil
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,69 +16,23 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from sirenscale.errors import RunError
-from sirenscale.store.files import PRIVATE, DurableStore, Writer
+from sirenscale.store import ledger, root
+from sirenscale.store.access import open_array
+from sirenscale.store.files import PRIVATE, Damaged, Writer
 from sirenscale.store.manifest import Manifest
+from sirenscale.store.variables import (
+    DESCRIPTIONS,
+    cell_variables,
+    describe,
+    line_dims,
+    line_variables,
+)
 from sirenscale.study import seeds
-from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Label, text
 
-HUBBLE = "km/s/Mpc"
 #: Exists while the arrays' own metadata may differ from the root's.
 RESHAPING = f"{PRIVATE}/reshaping"
-
-_DESCRIPTIONS = {
-    "los": ("line of sight", "1"),
-    "group": ("group of like lines of sight", "1"),
-    "threshold": ("detection threshold", "Mpc"),
-    "n_gw": ("number of events", "1"),
-    "f_rate": ("host model", "1"),
-    "sigma_dl": ("fractional distance error", "1"),
-    "subsample": ("galaxies kept", "1"),
-    "Om0": ("matter density", "1"),
-    "z_max": ("greatest host redshift", "1"),
-    "redshift_error": ("redshift error model", "1"),
-    "sky_selection": ("selection on the sky", "1"),
-    "double_count": ("double counting", "1"),
-    "mag_limit": ("magnitude limit", "mag"),
-    "selection": ("detection probability", "1"),
-    "gw_likelihood": ("distance likelihood", "1"),
-    "redshift_likelihood": ("redshift likelihood", "1"),
-    "completeness": ("completeness correction", "1"),
-    "realization": ("realization", "1"),
-    "H0": ("Hubble constant", HUBBLE),
-    "H0_true": ("true Hubble constant", HUBBLE),
-    "log_posterior": ("natural logarithm of the posterior density", "ln(Mpc s/km)"),
-    "rank": ("posterior probability below the true value", "1"),
-    "mean": ("posterior mean", HUBBLE),
-    "std": ("posterior standard deviation", HUBBLE),
-    "median": ("posterior median", HUBBLE),
-    "ess": ("effective sample size of the full likelihood", "1"),
-    "n_galaxies": ("galaxies on the line of sight", "1"),
-    "subsample_kl_z": ("Kullback-Leibler divergence of the subsample in redshift", "1"),
-    "subsample_kl_abs_mag": ("Kullback-Leibler divergence of the subsample in magnitude", "1"),
-}
-
-
-def describe(name: str) -> dict[str, str]:
-    long_name, units = _DESCRIPTIONS[name.removeprefix("true_")]
-    return {"long_name": "true " * name.startswith("true_") + long_name, "units": units}
-
-
-def cell_variables(campaign: Campaign) -> list[str]:
-    """Those with a value for each posterior. `rank` is last, and is written last."""
-    sampled = "redshift_likelihood" in campaign.cube.axes or campaign.uses(
-        "redshift_likelihood", "standard"
-    )
-    return ["log_posterior", *["ess"] * sampled, "mean", "std", "median", "rank"]
-
-
-def line_variables(campaign: Campaign) -> list[str]:
-    """Those with a value for each line of sight and subsample. Its first task writes them."""
-    return ["n_galaxies", "subsample_kl_z", "subsample_kl_abs_mag"] * campaign.subsampled
-
-
-def line_dims(campaign: Campaign) -> list[str]:
-    return [name for name in ("los", "subsample") if name in campaign.cube.axes]
+_PRIVATE_GROUP = {"zarr_format": 3, "node_type": "group"}
 
 
 @dataclass(frozen=True)
@@ -134,7 +89,10 @@ def _metadata(manifest: Manifest, specs: dict[str, _Spec]) -> dict[str, Buffer]:
             chunks=tuple(spec.chunks),
             dtype=spec.dtype,
             fill_value=np.nan if spec.values is None else None,
-            compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+            compressors=[
+                BloscCodec(cname="lz4", clevel=1, shuffle="shuffle", blocksize=2**18),
+                Crc32cCodec(),
+            ],
             # "." needs fewer inodes. Words take other keys than numbers, so that an axis can gain
             # its first word while readers of the old metadata still find the numbers.
             chunk_key_encoding={"name": "default", "separator": "/" if spec.dtype is str else "."},
@@ -147,19 +105,14 @@ def _metadata(manifest: Manifest, specs: dict[str, _Spec]) -> dict[str, Buffer]:
     return documents
 
 
-def open_array(writer: Writer, name: str) -> zarr.Array[Any]:
-    array = zarr.open_array(DurableStore(writer), path=name, mode="r+", zarr_format=3)
-    # Otherwise Zarr compares every chunk with NaN, and leaves out those that are.
-    return array.with_config({"write_empty_chunks": True})
-
-
 def clear(writer: Writer) -> None:
     """Removes what a creation that was killed left behind, which may be of another study."""
     if any((writer.root / "log_posterior").glob("c.*")):
         raise RunError(
             f"{writer.root} holds posteriors, but its zarr.json is gone. Restore it from a copy."
         )
-    for name in _DESCRIPTIONS:
+    (writer.root / ledger.KEY).unlink(missing_ok=True)
+    for name in DESCRIPTIONS:
         for folder in (writer.root / name, writer.root / f"true_{name}"):
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -172,11 +125,9 @@ def lay_out(writer: Writer, manifest: Manifest) -> None:
     """
     specs = _specs(manifest)
     documents = _metadata(manifest, specs)
-    root = documents.pop("zarr.json")
+    sealed = root.seal(documents.pop(root.KEY).to_bytes())
     writer.write(RESHAPING, b"")
-    writer.write(
-        f"{PRIVATE}/zarr.json", json.dumps({"zarr_format": 3, "node_type": "group"}).encode()
-    )
+    writer.write(f"{PRIVATE}/zarr.json", json.dumps(_PRIVATE_GROUP).encode())
     writer.write_all({key: document.to_bytes for key, document in documents.items()})
     for name, spec in specs.items():
         if spec.values is not None:
@@ -190,6 +141,31 @@ def lay_out(writer: Writer, manifest: Manifest) -> None:
             [seeds.true_H0(campaign.study, los, realizations) for los in labels[rows]]
         )
     writer.sync(*specs, ".")
-    writer.write("zarr.json", root.to_bytes())
-    writer.sync(".")
+    writer.write(root.KEY, sealed)
+    writer.write(root.SPARE, sealed)
+    writer.sync(".", PRIVATE)
     (writer.root / RESHAPING).unlink()
+
+
+def damaged_metadata(folder: Path, document: dict[str, Any]) -> Iterator[Damaged]:
+    """The files that differ from what the root's `document` says of them."""
+    expected = document["consolidated_metadata"]["metadata"] | {PRIVATE: _PRIVATE_GROUP}
+    for name, metadata in expected.items():
+        key = f"{name}/zarr.json"
+        try:
+            if json.loads((folder / key).read_bytes()) != metadata:
+                yield Damaged(folder, key)
+        except FileNotFoundError:
+            yield Damaged(folder, key, "is lost")
+        except ValueError:
+            yield Damaged(folder, key)
+    try:
+        root.read(folder, root.SPARE)
+    except Damaged as damage:
+        yield damage
+
+
+def is_settled(folder: Path) -> bool:
+    """Whether tasks can rely on each array's own metadata."""
+    unsettled = (folder / RESHAPING).exists() or any(damaged_metadata(folder, root.read(folder)))
+    return not unsettled

@@ -3,18 +3,17 @@
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sirenscale.store.chunks import Index
-from sirenscale.store.files import PRIVATE, Writer
-from sirenscale.store.layout import cell_variables
-from sirenscale.store.manifest import Manifest
-from sirenscale.store.shelf import UNREADABLE
+from sirenscale.store import root
+from sirenscale.store.archives import archive
+from sirenscale.store.files import PRIVATE, Damaged, Writer, local_path
+from sirenscale.store.tiling import Index, Tiling
 
 KEY = f"{PRIVATE}/progress.npz"
 
@@ -36,29 +35,28 @@ class Outcome:
     failures: list[Failure] = field(default_factory=list)
 
 
-def chunk_file(variable: str, index: Sequence[int]) -> str:
-    return ".".join(["c", *map(str, index), *"0" * (variable == "log_posterior")])
-
-
 class Ledger:
     """It counts finished posteriors, so that a chunk becomes unfinished when the cube grows.
 
     It may lag behind the chunks, never run ahead: a task that finds its work done returns at once.
     """
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
-        self._root, self._variables = root, cell_variables(manifest.campaign)
-        self._tiling, self._axes = manifest.tiling, manifest.campaign.cube.axes
-        self.cells = self._tiling.cells()
+    def __init__(self, folder: Path, tiling: Tiling) -> None:
+        self.cells = tiling.cells()
         self.done = np.zeros_like(self.cells)
         self.failures: dict[Index, list[Failure]] = {}
+        #: Why nothing could be read. A run then looks at every chunk, and so writes it anew.
+        self.damage: Damaged | None = None
         try:
-            with (root / KEY).open("rb") as file, np.load(file) as arrays:
-                done, failures = arrays["done"], json.loads(arrays["failures"].item())
-            self.done[tuple(map(slice, done.shape))] = done
-        except UNREADABLE:
-            return  # the next run looks at every chunk, and so writes it anew
-        self.failures = {tuple(index): [Failure(**f) for f in own] for index, own in failures}
+            with archive(folder, KEY) as (done, text):
+                failures = json.loads(text.item())
+                # It is of a larger cube than `tiling` if a run has grown the store since.
+                shared = tuple(map(slice, map(min, done.shape, self.done.shape)))
+                self.done[shared] = np.minimum(done[shared], self.cells[shared])
+        except Damaged as damage:
+            self.damage = damage
+        else:
+            self.failures = {tuple(index): [Failure(**f) for f in own] for index, own in failures}
 
     def record(self, outcome: Outcome) -> None:
         self.done[outcome.index] = outcome.done
@@ -66,28 +64,16 @@ class Ledger:
         if outcome.failures:
             self.failures[outcome.index] = outcome.failures
 
-    def failed(self, index: Index, error: str) -> Outcome:
-        """That of a task that wrote nothing. Its labels are all that the chunk spans."""
-        region, done = self._tiling.region(index), int(self.done[index])
-        labels = {name: own[region[name]] for name, own in self._axes.items()}
-        labels = {name: own[0] if len(own) == 1 else own for name, own in labels.items()}
-        rows = f"{region['realization'].start} to {region['realization'].stop - 1}"
-        failure = Failure(labels | {"realization": rows}, int(self.cells[index]) - done, error)
-        return Outcome(index, done, [failure])
+    def forget(self, indices: Iterable[Index]) -> None:
+        for index in list(indices):
+            self.done[index] = 0
 
-    def lost(self) -> list[Index]:
-        """The chunks that hold finished posteriors by this record, but lack a file."""
-        begun, lost = np.argwhere(self.done > 0).tolist(), set()
-        for variable in self._variables:
-            present = set(os.listdir(self._root / variable))  # noqa: PTH208
-            lost |= {tuple(index) for index in begun if chunk_file(variable, index) not in present}
-        return sorted(lost)
-
-    def save(self, writer: Writer) -> None:
+    def save(self, writer: Writer, variables: Sequence[str] = ()) -> None:
+        """What was written to the arrays `variables` is made to last first."""
         file = io.BytesIO()
         failures = [(index, list(map(asdict, own))) for index, own in self.failures.items()]
         np.savez(file, done=self.done, failures=json.dumps(failures).encode())
-        writer.sync(*self._variables)
+        writer.sync(*variables)
         writer.write(KEY, file.getbuffer())
 
     def status(self) -> dict[str, Any]:
@@ -101,3 +87,13 @@ class Ledger:
             "tasks_done": int(np.sum(self.done == self.cells)),
             "failures": list(map(asdict, failures)),
         }
+
+
+def status(store: str | os.PathLike[str]) -> dict[str, Any]:
+    """`total`, `done` and `failed` in posteriors, `tasks` and `tasks_done`, and the `failures`."""
+    folder = local_path(store)
+    layout = json.loads(root.read(folder)["attributes"]["layout"])
+    ledger = Ledger(folder, Tiling(layout["sizes"], layout["chunks"]))
+    if ledger.damage:
+        raise ledger.damage
+    return ledger.status()

@@ -8,16 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from sirenscale.errors import InputError, RunError
-from sirenscale.store.chunks import Tiling
-from sirenscale.store.files import PRIVATE
+from sirenscale.store import root
+from sirenscale.store.tiling import Tiling
 from sirenscale.study import seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube
 from sirenscale.study.lines import Line
 from sirenscale.study.schema import Study
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -71,11 +68,11 @@ class Manifest:
         """As JSON text, which netCDF files can hold too."""
         layout = {
             "axes": self.campaign.cube.axes,
+            "sizes": self.campaign.cube.sizes,
             "chunks": self.chunks,
             "lines": [astuple(line) for line in self.campaign.lines.values()],
         }
         return {
-            "sirenscale_format": FORMAT,
             "study": self.campaign.study.model_dump_json(exclude_none=True),
             "catalogs": json.dumps({los: asdict(held) for los, held in self.holdings.items()}),
             "code": json.dumps(self.code),
@@ -84,22 +81,8 @@ class Manifest:
         }
 
     @classmethod
-    def read(cls, root: Path) -> Self:
-        if not exists(root):
-            unborn = (
-                "has no results yet" if (root / PRIVATE).is_dir() else "is not a SirenScale store"
-            )
-            raise InputError(f"{root} {unborn if root.exists() else 'does not exist'}.")
-        try:
-            attributes = json.loads((root / "zarr.json").read_bytes())["attributes"]
-            if (found := attributes["sirenscale_format"]) <= FORMAT:
-                return cls._from_attributes(attributes)
-        except (ValueError, KeyError, TypeError) as error:
-            raise RunError(f"{root / 'zarr.json'} is damaged. Restore it from a copy.") from error
-        raise InputError(f"{root} has format {found}, from a newer SirenScale. Upgrade to open it.")
-
-    @classmethod
-    def _from_attributes(cls, attributes: dict[str, Any]) -> Self:
+    def read(cls, folder: Path, key: str = root.KEY) -> Self:
+        attributes = root.read(folder, key)["attributes"]
         study, layout = (
             Study.model_validate_json(attributes["study"]),
             json.loads(attributes["layout"]),
@@ -112,8 +95,3 @@ class Manifest:
             json.loads(attributes["code"]),
             json.loads(attributes["versions"]),
         )
-
-
-def exists(root: Path) -> bool:
-    """Whether the creation of a store was finished."""
-    return (root / PRIVATE).is_dir() and (root / "zarr.json").is_file()

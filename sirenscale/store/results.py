@@ -2,10 +2,12 @@
 
 import os
 from math import prod
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sirenscale.store import variables
+from sirenscale.store.access import CheckedStore
 from sirenscale.store.files import local_path
-from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ def open_results(store: str | os.PathLike[str]) -> "xr.Dataset":
     """The cube as a lazy Dataset, also while a run writes to it. Unfinished cells are NaN."""
     root = local_path(store)
     manifest = Manifest.read(root)
-    results = _open(root)
+    results = _open(root, manifest)
     for name, variable in results.data_vars.items():
         # Whole stored chunks, joined until they are large enough to repay a Dask task.
         chunks = dict(zip(variable.dims, variable.encoding["chunks"], strict=True))
@@ -32,17 +34,11 @@ def open_results(store: str | os.PathLike[str]) -> "xr.Dataset":
 def open_summaries(store: str | os.PathLike[str]) -> "xr.Dataset":
     """All but the posteriors, in memory: quicker for one table than a Dask graph."""
     root = local_path(store)
-    Manifest.read(root)
-    return _open(root).drop_vars("log_posterior").load()
+    return _open(root, Manifest.read(root)).drop_vars("log_posterior").load()
 
 
-def _open(root: os.PathLike[str]) -> "xr.Dataset":
+def _open(root: Path, manifest: Manifest) -> "xr.Dataset":
     import xarray as xr
 
-    return xr.open_dataset(root, engine="zarr", consolidated=True, cache=False)
-
-
-def status(store: str | os.PathLike[str]) -> dict[str, Any]:
-    """`total`, `done` and `failed` in posteriors, `tasks` and `tasks_done`, and the `failures`."""
-    root = local_path(store)
-    return Ledger(root, Manifest.read(root)).status()
+    store = CheckedStore(root, complete=variables.given(manifest.campaign))
+    return xr.open_dataset(store, engine="zarr", consolidated=True, cache=False)

@@ -3,30 +3,18 @@
 import hashlib
 import io
 import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from sirenscale.errors import RunError
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.store.files import PRIVATE, Writer
+from sirenscale.store.archives import archive
+from sirenscale.store.files import PRIVATE, Damaged, Writer
 from sirenscale.store.manifest import Holding, Manifest
 from sirenscale.study.sky import Sample, Sky
 
 FOLDER = f"{PRIVATE}/galaxies"
-
-#: What reading a damaged or missing .npz file raises. Its ZIP format has checksums.
-UNREADABLE = (
-    OSError,
-    ValueError,
-    KeyError,
-    EOFError,
-    NotImplementedError,
-    RuntimeError,
-    zipfile.BadZipFile,
-)
 
 
 def holding(galaxies: Galaxies, stamp: str | None) -> Holding:
@@ -57,11 +45,11 @@ def pack(sample: Sample) -> memoryview:
     return file.getbuffer()
 
 
-def unpack(path: Path) -> Sample:
-    with path.open("rb") as file, np.load(file) as arrays:
-        facts, z, *columns = arrays.values()
-    names, area_deg2, kept, (low, high), (in_z, in_magnitude) = json.loads(facts.item())
-    galaxies = Galaxies(z, dict(zip(names, columns, strict=True)), area_deg2, kept, (low, high))
+def load(root: Path, key: str) -> Sample:
+    with archive(root, key) as (facts, z, *columns):
+        names, area_deg2, kept, (low, high), (in_z, in_magnitude) = json.loads(facts.item())
+        named = dict(zip(names, columns, strict=True))
+    galaxies = Galaxies(z, named, area_deg2, kept, (low, high))
     return Sample(galaxies, (in_z, in_magnitude))
 
 
@@ -73,20 +61,14 @@ class StoredSky(Sky):
         self._root, self._manifest, self._writer = root, manifest, writer
 
     def _stored(self, los: str) -> Galaxies:
-        try:
-            return unpack(self._root / key(los, self._manifest.holdings[los].sha256)).galaxies
-        except UNREADABLE as error:
-            raise RunError(
-                f"{self._root}: the galaxies of {los!r} are damaged. Run `sirenscale "
-                "verify --repair`."
-            ) from error
+        return load(self._root, key(los, self._manifest.holdings[los].sha256)).galaxies
 
     def thinned(self, los: str, size: int) -> Sample:
         held = self._manifest.holdings.get(los)
         own = key(los, held.sha256 if held else {}, size)
         try:
-            return unpack(self._root / own)
-        except UNREADABLE:
+            return load(self._root, own)
+        except Damaged:
             sample = super().thinned(los, size)
         if self._writer and sample.galaxies.kept < 0.25:
             self._writer.write(own, pack(sample))

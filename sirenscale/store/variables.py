@@ -1,0 +1,95 @@
+"""The arrays of a store: their names, what they mean, and which files each task owns."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sirenscale.store.tiling import Index
+from sirenscale.study.campaign import Campaign
+
+HUBBLE = "km/s/Mpc"
+
+DESCRIPTIONS = {
+    "los": ("line of sight", "1"),
+    "group": ("group of like lines of sight", "1"),
+    "threshold": ("detection threshold", "Mpc"),
+    "n_gw": ("number of events", "1"),
+    "f_rate": ("host model", "1"),
+    "sigma_dl": ("fractional distance error", "1"),
+    "subsample": ("galaxies kept", "1"),
+    "Om0": ("matter density", "1"),
+    "z_max": ("greatest host redshift", "1"),
+    "redshift_error": ("redshift error model", "1"),
+    "sky_selection": ("selection on the sky", "1"),
+    "double_count": ("double counting", "1"),
+    "mag_limit": ("magnitude limit", "mag"),
+    "selection": ("detection probability", "1"),
+    "gw_likelihood": ("distance likelihood", "1"),
+    "redshift_likelihood": ("redshift likelihood", "1"),
+    "completeness": ("completeness correction", "1"),
+    "realization": ("realization", "1"),
+    "H0": ("Hubble constant", HUBBLE),
+    "H0_true": ("true Hubble constant", HUBBLE),
+    "log_posterior": ("natural logarithm of the posterior density", "ln(Mpc s/km)"),
+    "rank": ("posterior probability below the true value", "1"),
+    "mean": ("posterior mean", HUBBLE),
+    "std": ("posterior standard deviation", HUBBLE),
+    "median": ("posterior median", HUBBLE),
+    "ess": ("effective sample size of the full likelihood", "1"),
+    "n_galaxies": ("galaxies on the line of sight", "1"),
+    "subsample_kl_z": ("Kullback-Leibler divergence of the subsample in redshift", "1"),
+    "subsample_kl_abs_mag": ("Kullback-Leibler divergence of the subsample in magnitude", "1"),
+}
+
+
+def describe(name: str) -> dict[str, str]:
+    long_name, units = DESCRIPTIONS[name.removeprefix("true_")]
+    return {"long_name": "true " * name.startswith("true_") + long_name, "units": units}
+
+
+def cell_variables(campaign: Campaign) -> list[str]:
+    """Those with a value for each posterior. `rank` is last, and is written last."""
+    sampled = "redshift_likelihood" in campaign.cube.axes or campaign.uses(
+        "redshift_likelihood", "standard"
+    )
+    return ["log_posterior", *["ess"] * sampled, "mean", "std", "median", "rank"]
+
+
+def line_variables(campaign: Campaign) -> list[str]:
+    """Those with a value for each line of sight and subsample. Its first task writes them."""
+    return ["n_galaxies", "subsample_kl_z", "subsample_kl_abs_mag"] * campaign.subsampled
+
+
+def line_dims(campaign: Campaign) -> list[str]:
+    return [name for name in ("los", "subsample") if name in campaign.cube.axes]
+
+
+def given(campaign: Campaign) -> list[str]:
+    """Those that follow from the study alone, and are complete before any task runs."""
+    return [*campaign.cube.axes, "group", "realization", "H0", "H0_true"]
+
+
+def chunk_file(variable: str, index: Sequence[int]) -> str:
+    return ".".join(["c", *map(str, index), *"0" * (variable == "log_posterior")])
+
+
+def files(campaign: Campaign, index: Index) -> Iterator[str]:
+    """The keys of all that one task writes."""
+    for name in cell_variables(campaign):
+        yield f"{name}/{chunk_file(name, index)}"
+    if names := line_variables(campaign):
+        position = dict(zip(campaign.cube.sizes, index, strict=True))
+        own = [position.pop(dim) for dim in line_dims(campaign)]
+        if not any(position.values()):
+            yield from (f"{name}/{chunk_file(name, own)}" for name in names)
+
+
+def lost(root: Path, campaign: Campaign, done: NDArray[np.int32]) -> Iterator[Index]:
+    """The chunks that hold finished posteriors by the count `done`, but lack a file."""
+    names = cell_variables(campaign) + line_variables(campaign)
+    present = {f"{name}/{file.name}" for name in names for file in (root / name).glob("c.*")}
+    for index in map(tuple, np.argwhere(done).tolist()):
+        if not present.issuperset(files(campaign, index)):
+            yield index
