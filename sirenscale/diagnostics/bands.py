@@ -62,15 +62,17 @@ def _chance_to_leave(n: int, bounds: Floats) -> Floats:
 
     jump = count - count[:, None]
     advance = np.where(jump >= 0, poisson(n / BINS)[jump], 0)
-    inside = np.zeros((len(bounds), n + 1))
-    inside[:, 0] = 1
-    left = np.zeros(len(bounds))
+    # In stacks of four: BLAS starts threads for larger products, and on a busy machine they wait.
+    stacked = np.resize(bounds, (math.ceil(len(bounds) / 4), 4, 1))
+    inside = np.zeros((len(stacked), 4, n + 1))
+    inside[..., 0] = 1
+    left = np.zeros((len(stacked), 4))
     for level in _INNER:
         inside = inside @ advance
-        leaving = inside * (n * _divergence(count / n, level) >= bounds[:, None])
-        left += leaving @ poisson(n * (1 - level))[::-1]
+        leaving = inside * (n * _divergence(count / n, level) >= stacked)
+        left += leaving @ poisson(n * (1 - level))[::-1].copy()
         inside -= leaving
-    chance: Floats = np.minimum(left / poisson(n)[n], 1)
+    chance: Floats = np.minimum(left.ravel()[: len(bounds)] / poisson(n)[n], 1)
     return chance
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from sirenscale.errors import InputError
 
+SUMMARIES = ("rank", "mean", "std", "H0_true")
 _FIRST_AXES = ("los", "group", "threshold", "n_gw", "f_rate")
 
 
@@ -26,14 +27,12 @@ def variable(results: xr.Dataset, name: str) -> xr.DataArray:
 
 
 def finished(results: xr.Dataset) -> xr.Dataset:
-    """`rank`, `mean`, `std` and `H0_true`, each NaN wherever one of them is.
+    """`results` with a `rank` only where `mean`, `std` and `H0_true` are there too.
 
     A running task writes a cell's variables one after the other.
     """
-    cells = {name: variable(results, name) for name in ("rank", "mean", "std", "H0_true")}
-    done = (cells["rank"] + cells["mean"] + cells["std"] + cells["H0_true"]).notnull()
-    masked = {name: cells[name].where(done) for name in ("rank", "mean", "std")}
-    return results.assign(masked)
+    rank, mean, std, truth = (variable(results, name) for name in SUMMARIES)
+    return results.assign(rank=rank + 0 * (mean + std + truth.astype(rank.dtype)))
 
 
 def truth_is_fixed(results: xr.Dataset) -> bool:

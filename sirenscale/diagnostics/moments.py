@@ -10,34 +10,37 @@ from sirenscale.diagnostics.pooling import Dims, Pool
 from sirenscale.physics.arrays import Floats
 
 H0_UNITS = "km/s/Mpc"
+# How far `edge_pull` may be off, in posterior widths: structure along a line of sight makes the
+# width depend on H0 in a way that the model does not know.
+PULL_TOLERANCE = 0.5
 
 
 @cache
-def _faultless_analysis(truth: float) -> tuple[Floats, Floats]:
-    """Mean width and mean offset of posteriors on [0, 1], for ever wider Gaussian likelihoods."""
-    sigma = np.geomspace(2e-3, 20, 60)[:, None, None]
+def _faultless_analysis(truth: float, low: float, high: float) -> tuple[Floats, Floats]:
+    """Mean variance and mean offset of the posteriors, for ever wider likelihoods."""
+    sigma = np.geomspace(2e-3, 20, 60)[:, None, None] * np.log(high / low)
     noise, weight = np.polynomial.hermite_e.hermegauss(16)
     weight = weight / weight.sum()
-    x = (np.arange(500) + 0.5) / 500
-    log_p = -0.5 * ((x - truth) / sigma - noise[:, None]) ** 2
-    p = np.exp(np.maximum(log_p - log_p.max(-1, keepdims=True), -50))
+    H0 = np.geomspace(low, high, 1001)[1::2]
+    log_p = -0.5 * (np.log(H0 / truth) / sigma - noise[:, None]) ** 2
+    p = H0 * np.exp(np.maximum(log_p - log_p.max(-1, keepdims=True), -50))
     p /= p.sum(-1, keepdims=True)
-    mean = p @ x
-    return np.sqrt(p @ x**2 - mean**2) @ weight, mean @ weight - truth
+    mean = p @ H0
+    return np.maximum.accumulate((p @ H0**2 - mean**2) @ weight), mean @ weight - truth
 
 
-def edge_pull(width: Floats, truth: Floats, prior: tuple[float, float]) -> Floats:
-    """The bias that a flat `prior` alone gives to posteriors of this mean `width`.
+def edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Floats:
+    """The bias that a flat `prior` alone gives to posteriors of this mean `variance`.
 
-    It is that of an unbiased Gaussian likelihood, as wide as it must be to give the same mean
-    width once the prior has cut it. It runs from 0 to the distance to the prior's centre.
+    H0 scales distances, so the model is an unbiased likelihood that is Gaussian in ln H0, as wide
+    as it must be to give that variance once the prior has cut it. Far from the edges the pull is
+    2 variance / H0. Without data it is the distance to the prior's centre.
     """
-    span = prior[1] - prior[0]
-    width, place = np.broadcast_arrays(width / span, np.round((truth - prior[0]) / span, 5))
-    pull = np.full(width.shape, np.nan)
-    for value in np.unique(place[~np.isnan(place)]):
-        rows = place == value
-        pull[rows] = span * np.interp(width[rows], *_faultless_analysis(float(value)))
+    variance, truth = np.broadcast_arrays(variance, np.round(truth, 3))
+    pull = np.full(variance.shape, np.nan)
+    for value in np.unique(truth[~np.isnan(truth)]):
+        rows = truth == value
+        pull[rows] = np.interp(variance[rows], *_faultless_analysis(float(value), *prior))
     return pull
 
 
@@ -45,31 +48,34 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     """The mean of (posterior mean - true H0), with Monte Carlo errors.
 
     `bias` is in km/s/Mpc, `bias_percent` in per cent of the mean true H0, and `bias_sigma` in
-    units of each posterior's standard deviation, whose mean is `width`.
+    units of `width`, the posteriors' mean standard deviation.
 
     Where the true H0 is drawn from the prior, all three vanish for a correct analysis and
-    `edge_pull` is 0. At a fixed true H0 the prior's edges pull the mean toward its centre:
-    `edge_pull` estimates by how much, and `bias - edge_pull` is what needs another explanation.
+    `edge_pull` is 0. At a fixed true H0 the prior and its edges pull the mean even then:
+    `edge_pull` estimates by how much, from the posteriors' width.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     """
-    pool, cells = Pool.of(results, dim), finished(results)
-    offset = cells["mean"] - cells["H0_true"]
+    pool, gaps = Pool.of(results, dim), 0 * finished(results)["rank"]
+    mean, std = results["mean"] + gaps, results["std"] + gaps
+    offset = mean - results["H0_true"]
     shift, error = pool.mean(offset)
-    pull, pull_error = pool.mean(offset / cells["std"].where(cells["std"] > 0))
-    width, width_error = pool.mean(cells["std"])
-    truth = pool.mean(cells["mean"])[0] - shift
+    width, width_error = pool.mean(std)
+    truth = pool.mean(mean)[0] - shift
+    widths = shift / width
+    widths_error = (error**2 + (widths * width_error) ** 2) ** 0.5 / width
     edges = 0 * width
     if truth_is_fixed(results):
-        edges = apply(partial(edge_pull, prior=prior_range(results)), width, truth)
+        variance = pool.mean(std**2)[0]
+        edges = apply(partial(edge_pull, prior=prior_range(results)), variance, truth)
     estimates = {
         "bias": described(shift, "bias of H0", H0_UNITS),
         "bias_error": described(error, "Monte Carlo error", H0_UNITS),
         "bias_percent": described(100 * shift / truth, "bias of H0", "%"),
         "bias_percent_error": described(100 * error / truth, "Monte Carlo error", "%"),
-        "bias_sigma": described(pull, "bias of H0 in posterior widths"),
-        "bias_sigma_error": described(pull_error, "Monte Carlo error"),
+        "bias_sigma": described(widths, "bias of H0 in posterior widths"),
+        "bias_sigma_error": described(widths_error, "Monte Carlo error"),
         "width": described(width, "posterior standard deviation", H0_UNITS),
         "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
-        "edge_pull": described(edges, "bias expected from the prior's edges alone", H0_UNITS),
+        "edge_pull": described(edges, "bias expected from the prior alone", H0_UNITS),
     }
     return xr.Dataset(estimates | pool.counts(offset, results))

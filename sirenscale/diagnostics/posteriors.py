@@ -8,6 +8,7 @@ import xarray as xr
 
 from sirenscale.diagnostics import density
 from sirenscale.diagnostics.cube import apply, prior_range, variable
+from sirenscale.diagnostics.patches import MARGIN, interpolate
 from sirenscale.errors import InputError
 from sirenscale.physics.arrays import Floats
 
@@ -25,6 +26,13 @@ def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
     return nodes, float(steps.mean())
 
 
+def _joined(cells: xr.DataArray) -> xr.DataArray:
+    """A chunk of posteriors leaves few numbers: join these, so that later steps take few tasks."""
+    if cells.chunks is None:
+        return cells
+    return cells.copy(data=cells.data.rechunk("auto", block_size_limit=2**22))
+
+
 def highest_density_level(results: xr.Dataset) -> xr.DataArray:
     """For each cell, the level of the smallest highest-density region that holds the true H0."""
     nodes, step = even_grid(results)
@@ -36,15 +44,15 @@ def highest_density_level(results: xr.Dataset) -> xr.DataArray:
     if "outside" in results:
         truth = truth.where(~results["outside"])
     position = (truth - nodes[0]) / step
-    return apply(density.mass_above, results["log_posterior"], position, over=[["H0"]])
+    return _joined(apply(density.mass_above, results["log_posterior"], position, over=[["H0"]]))
 
 
 def reweight(results: xr.Dataset, min: float | None = None, max: float | None = None) -> xr.Dataset:
     """The cube that a flat prior from `min` to `max` (km/s/Mpc) would have given.
 
     The range must lie within the stored one. Realizations whose true H0 falls outside it could
-    not have been drawn from the new prior. They are marked in the variable `outside` and have no
-    rank, so that every diagnostic leaves them out and counts them.
+    not have been drawn from the new prior. They are marked in the variable `outside` and keep
+    their posterior, but their rank and moments are NaN: diagnostics leave them out and count them.
     """
     nodes, step = even_grid(results)
     low, high = float(nodes[0] if min is None else min), float(nodes[-1] if max is None else max)
@@ -57,14 +65,22 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     grid, new_step = np.linspace(
         low, high, int(np.maximum(intervals + 1, _FEWEST_NODES)), retstep=True
     )
-    log_p = _on_grid(results["log_posterior"], (grid - nodes[0]) / step)
-    log_p = log_p.assign_coords(H0=("H0", grid, results["H0"].attrs))
+    wider = (low - nodes[0] + new_step * np.arange(-MARGIN, len(grid) + MARGIN)) / step
+    stored = (wider > -1e-6) & (wider < len(nodes) - 1 + 1e-6)
+    padded = _on_grid(results["log_posterior"], wider[stored])
+    inner = slice(begin := int(stored[:MARGIN].sum()), begin + len(grid))
+    log_p = padded.isel(H0=inner).assign_coords(H0=("H0", grid, results["H0"].attrs))
 
     truth = variable(results, "H0_true")
     outside = (truth < low) | (truth > high)
     position = (truth.where(~outside) - low) / new_step
-    parts = apply(density.summarize, log_p, position, over=[["H0"]], new={"part": 5})
-    log_total, rank, mean, std, median = (parts.isel(part=index) for index in range(5))
+    # Two passes, so that the diagnostics, which need only the first, do not pay for the second.
+    kernel = partial(density.rank_and_moments, inner=inner)
+    parts = _joined(apply(kernel, padded, position, over=[["H0"]], new={"part": 3}))
+    rank, mean, std = (parts.isel(part=index) for index in range(3))
+    kernel = partial(density.mass_and_median, inner=inner)
+    parts = apply(kernel, padded, over=[["H0"]], new={"part": 2})
+    log_total, median = parts.isel(part=0), parts.isel(part=1).where(~outside)
     cells = {
         "log_posterior": log_p - (log_total + np.log(new_step)).astype(log_p.dtype),
         "rank": rank,
@@ -83,6 +99,6 @@ def _on_grid(log_p: xr.DataArray, positions: Floats) -> xr.DataArray:
     first = round(positions[0])
     if np.allclose(positions, first + np.arange(len(positions)), rtol=0, atol=1e-6):
         return log_p.isel(H0=slice(first, first + len(positions)))
-    kernel = partial(density.interpolate, positions=positions)
+    kernel = partial(interpolate, positions=positions)
     moved = apply(kernel, log_p, over=[["H0"]], new={"node": len(positions)}, dtype=log_p.dtype)
     return moved.rename(node="H0")

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sirenscale.diagnostics.cube import axes, finished, truth_is_fixed
-from sirenscale.diagnostics.moments import bias
+from sirenscale.diagnostics.moments import PULL_TOLERANCE, bias
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration, coverage
 from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT
@@ -66,19 +66,27 @@ class Survey:
         """The labels that tell rows apart."""
         return [name for name in self.labels if self.rows[name].nunique() > 1]
 
+    @property
+    def faulty(self) -> pd.Series:
+        """The rows with a fault. At a fixed true H0: with more bias than the prior can explain."""
+        rows = self.rows
+        if not self.fixed:
+            return rows["verdict"].isin(FAULTS)
+        excess = (rows["bias"] - rows["edge_pull"]).abs()
+        return excess > PULL_TOLERANCE * rows["width"] + 3 * rows["bias_error"]
+
     def worst_first(self) -> pd.DataFrame:
         """Faults by the size of their PP curve's departure; at a fixed true H0, by excess bias."""
         rows = self.rows
         size = (rows["bias"] - rows["edge_pull"]).abs() if self.fixed else rows["distance"]
-        order = np.lexsort([-size, rows["flagged"] == 0, ~rows["verdict"].isin(FAULTS)])
-        return rows.iloc[order]
+        return rows.iloc[np.lexsort([-size, rows["flagged"] == 0, ~self.faulty])]
 
     def worst_per_series(self) -> pd.DataFrame:
         """One of the rows that differ in `n_gw` alone: the worst fault, or else the most events."""
         rows = self.worst_first()
         if "n_gw" not in self.varying or len(self.labels) == 1:
             return rows
-        passed = ~rows["verdict"].isin(FAULTS) & (rows["flagged"] == 0) & (not self.fixed)
+        passed = ~self.faulty[rows.index] & (rows["flagged"] == 0)
         rest = rows[passed].sort_values("n_gw", ascending=False, kind="stable")
         others = [name for name in self.labels if name != "n_gw"]
         return pd.concat([rows[~passed], rest]).drop_duplicates(others)

@@ -70,7 +70,7 @@ def overview(results: xr.Dataset) -> str:
     notes = ["bias: posterior mean - true H0, in km/s/Mpc."]
     if survey.fixed:
         columns = ["n", "bias", "error", "edge_pull", "coverage_68", "coverage_90"]
-        notes.append("edge_pull: the part that the prior's edges explain.")
+        notes.append("edge_pull: roughly the prior's share of it.")
     else:
         columns = ["n", "mean_rank", "bias", "error", "coverage_68", "verdict"]
     if pooled and not survey.fixed:

@@ -43,12 +43,16 @@ def _figure(*labels: tuple[str, str]) -> tuple[style.Figure, list[Axes]]:
     return figure, panels
 
 
-def _histogram(ax: Axes, values: Floats, bins: int | Floats, index: int, density: bool) -> Floats:
+def _look(index: int) -> dict[str, Any]:
+    """Dashes would break up a histogram's short steps, so the width tells them apart in print."""
+    return style.line_style(index, width=(0.8, 1.2, 1.7)[index % 3]) | {"linestyle": "-"}
+
+
+def _histogram(ax: Axes, values: Floats, bins: Floats, index: int, density: bool) -> None:
     heights, edges = np.histogram(values[np.isfinite(values)], bins, density=density)
-    look = style.line_style(index, width=1.1)
+    look = _look(index)
     ax.stairs(heights, edges, fill=True, color=look["color"], alpha=0.1, linewidth=0)
     ax.stairs(heights, edges, **look)
-    return edges
 
 
 def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style.Figure:
@@ -73,11 +77,12 @@ def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style
             shared = np.histogram_bin_edges(np.concatenate(known), max(bins // 2, 1))
             _histogram(panels[1], sample["abs_mag"].values, shared, index, density=True)
             panels[1].set_yscale("log")
+            panels[1].locator_params("x", nbins=5)
         count, area = sample["z"].size, sample.attrs.get("area_deg2")
         facts = f"{count:,} {'galaxy' if count == 1 else 'galaxies'}"
         facts += f", {area:.3g} deg²" if area and np.isfinite(area) else ""
         los = style.plain(sample.attrs.get("los", ""))
-        entries.append((Line2D([], [], **style.line_style(index)), name or f"{los} ({facts})"))
+        entries.append((Line2D([], [], **_look(index)), name or f"{los} ({facts})"))
     grid = np.linspace(0, z.max(), 200)
     volume = volume_element(grid, Om0)
     (line,) = panels[0].plot(grid, volume / np.trapezoid(volume, grid), color="0.55", linewidth=2)
@@ -104,8 +109,8 @@ def plot_events(events: Samples, bins: int = 25) -> style.Figure:
         end = threshold if np.isfinite(threshold) else dl.max()
         _histogram(distance, dl, np.linspace(min(dl.min(), 0), end, bins + 1), index, density=False)
         _histogram(redshift, z, np.linspace(0, z.max(), bins + 1), index, density=False)
-        look = style.line_style(index)
-        distance.axvline(end, color=look["color"], linewidth=0.6)
+        look = _look(index)
+        distance.axvline(end, color=look["color"], linewidth=0.8, linestyle=":")
         facts = f"{dl.size:,} event{'s' * (dl.size != 1)} below {threshold:g} Mpc"
         entries.append((Line2D([], [], **look), name or facts))
     style.add_legend(figure, entries)

@@ -32,7 +32,7 @@ def plot_bias(
 ) -> style.Figure:
     """The bias of H0 against the axis `x`, with 1σ Monte Carlo errors.
 
-    At a fixed true H0, pale lines show the pull of the prior's edges (in km/s/Mpc only).
+    At a fixed true H0, pale lines show the pull of the prior (in km/s/Mpc only).
     `dim`, `row`, `col` and `hue` are as for `plot_pp`.
     """
     if unit not in _UNITS:
@@ -61,12 +61,21 @@ def plot_bias(
         ax.axhline(0, color="0.6", linewidth=0.7)
         for (look, where, label), offset in zip(curves, dodge, strict=True):
             series, line = table.isel(panel | where), style.line_style(look)
+            line["linestyle"] = line["linestyle"] if numeric else "none"
             values, errors = (series[key].values.ravel() for key in (name, f"{name}_error"))
             ax.plot(place + offset, values, marker=style.marker(look), ms=4, label=label, **line)
             ax.vlines(place + offset, values - errors, values + errors, line["color"], lw=1)
             if show_pull:
                 pull = series["edge_pull"].values.ravel()
-                ax.plot(place + offset, pull, "_-", color=line["color"], lw=3, mew=3, alpha=0.2)
+                ax.plot(
+                    place + offset,
+                    pull,
+                    "_-" if numeric else "_",
+                    color=line["color"],
+                    lw=3,
+                    mew=3,
+                    alpha=0.2,
+                )
     ax = panels[0][0]
     every = slice(None, None, -(-len(labels) // 6))
     ax.set_xticks(place[every], [style.plain(label, 14) for label in labels[every]])
@@ -74,5 +83,5 @@ def plot_bias(
     if not numeric:
         for ax, _ in panels:
             ax.tick_params(axis="x", labelrotation=45)
-    edges: list[style.Entry] = [(Line2D([], [], color="0.8", lw=3), "prior's edges alone")]
+    edges: list[style.Entry] = [(Line2D([], [], color="0.8", lw=3), "pull of the prior")]
     return facets.finish(figure, [pooling_note(dim)], edges * show_pull, markers=True)

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.lines import Line2D
 
 from sirenscale.diagnostics.cube import variable
-from sirenscale.diagnostics.density import interpolate
+from sirenscale.diagnostics.patches import interpolate
 from sirenscale.diagnostics.posteriors import even_grid
 from sirenscale.physics.arrays import Floats
 from sirenscale.plots import style

@@ -55,7 +55,7 @@ def plot_pp(
         for look, where, name in facets.curves():
             fraction = shown["fraction"].isel(where).values.ravel()
             ax.plot(level, fraction - base, label=name, **style.line_style(look))
-        ax.text(0.05, 0.95, note, transform=ax.transAxes, va="top", fontsize=style.SMALL)
+        ax.text(0.05, 0.05 if difference else 0.89, note, transform=ax.transAxes, size=style.SMALL)
     ax, ticks = panels[0][0], [0, 0.25, 0.5, 0.75, 1]
     ax.set_xlim(0, 1)
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])

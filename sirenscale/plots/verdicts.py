@@ -32,7 +32,7 @@ _ROW, _LINE = 0.19, 13  # the height of a named row in inches, and of a line of 
 def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figure:
     """The verdict of every configuration as one coloured cell. `dim` pools as in `calibration`.
 
-    At a fixed true H0 there are no verdicts, and the colour is the bias less the edges' pull.
+    At a fixed true H0 there are no verdicts, and the colour is the bias less the prior's pull.
     """
     fixed = truth_is_fixed(results)
     if fixed:
@@ -64,7 +64,7 @@ def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figur
         limit = float(np.nanmax(np.abs(matrix), initial=1e-3))
         image = ax.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, **look)
         bar = figure.colorbar(image, aspect=max(5 * height, 10), pad=0.02)
-        bar.set_label(f"Bias − edge pull\n[{style.H0_UNITS}]", fontsize=style.SMALL)
+        bar.set_label(f"Bias − prior's pull\n[{style.H0_UNITS}]", fontsize=style.SMALL)
         bar.ax.tick_params(labelsize=style.SMALL)
     else:
         rgb = {verdict: to_rgb(colour) for verdict, colour in _COLOURS.items()}

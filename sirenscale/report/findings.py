@@ -37,9 +37,9 @@ def findings(survey: Survey, singles: Survey | None) -> list[Finding]:
         subject = ", ".join(settings)
         subject = f"With {subject}, the estimate of H0" if subject else "The estimate of H0"
         finding = _finding(survey, part, subject)
-        if singles is not None and finding.tone != "neutral":
+        if singles is not None and finding.details:
             same = (singles.rows[assumptions] == part[assumptions].iloc[0]).all(axis=1)
-            finding.details.append(_flagged_anywhere(singles.rows[same]))
+            finding.details.append(_flagged_anywhere(singles, same))
         found.append(finding)
     if rest := len(sets) - len(found):
         more = (
@@ -54,15 +54,15 @@ def _finding(survey: Survey, part: pd.DataFrame, subject: str) -> Finding:
     total = counted(len(rows), "configuration")
     if rows.empty:
         return Finding("neutral", f"{subject} has no usable realizations.", [])
+    faults = rows[survey.faulty[rows.index]]
+    if survey.fixed and faults.empty:
+        headline = f"{subject} is off by no more than the prior can explain, in {total}."
+        return Finding("neutral", headline, _details(survey, rows.head(1), rows))
     if survey.fixed:
-        worst = rows.iloc[0]
-        excess = worst["bias"] - worst["edge_pull"]
         headline = (
-            f"{subject} is off by up to {_amount(excess, worst['bias_error'])} "
-            "beyond the pull of the prior's edges."
+            f"{subject} is off by more than the prior explains in {len(faults):,} of {total}."
         )
-        return Finding("neutral", headline, _details(survey, rows, rows))
-    faults = rows[rows["verdict"].isin(FAULTS)]
+        return Finding("fault", headline, _details(survey, faults, rows))
     suspects = rows[rows["verdict"].isin(FAULTS) | (rows["flagged"] > 0)]
     if not faults.empty:
         kinds = " or ".join(faults["verdict"].value_counts().index)
@@ -97,15 +97,17 @@ def _amount(value: float, error: float) -> str:
 def _measure(survey: Survey, row: pd.Series) -> str:
     phrases = {
         "threshold": "at a threshold of {} Mpc",
-        "los": "on {}",
-        "group": "on {}",
+        "los": "on “{}”",
+        "group": "on “{}”",
         "n_gw": "with {} events",
     }
     place = " ".join(
-        phrase.format(label_text(row[name])) for name, phrase in phrases.items() if name in row
+        phrase.format(label_text(row[name]))
+        for name, phrase in phrases.items()
+        if name in survey.varying
     )
     verdict = "" if survey.fixed else f"{row['verdict']}. The "
-    edges = f", of which the edges explain about {row['edge_pull']:+.2f}" * survey.fixed
+    edges = f", of which the prior explains about {row['edge_pull']:+.2f}" * survey.fixed
     text = (
         f"{place}{': ' * bool(place)}{verdict or 'the '}"
         f"bias is {_amount(row['bias'], row['bias_error'])} "
@@ -133,11 +135,11 @@ def _singles(row: pd.Series) -> str:
     if row["lines"] < 2 or not row["flagged"]:
         return ""
     kinds = ", ".join(f"{row[fault]:,} {fault}" for fault in FAULTS if row[fault])
-    return f"Flagged singly among the {row['lines']:,} lines of sight here: {kinds}."
+    return f"Of its {row['lines']:,} lines of sight: {kinds}."
 
 
-def _flagged_anywhere(rows: pd.DataFrame) -> str:
-    faults = rows[rows["verdict"].isin(FAULTS)]
+def _flagged_anywhere(singles: Survey, chosen: pd.Series) -> str:
+    rows, faults = singles.rows[chosen], singles.rows[chosen & singles.faulty]
     flagged, lines = faults["los"].nunique(), rows["los"].nunique()
     if not flagged:
         return f"Taken singly, none of the {lines:,} lines of sight is flagged."
@@ -145,5 +147,5 @@ def _flagged_anywhere(rows: pd.DataFrame) -> str:
     kinds = ", ".join(f"{by_fault[fault]:,} {fault}" for fault in FAULTS if fault in by_fault)
     return (
         f"Taken singly, {flagged:,} of the {lines:,} lines of sight "
-        f"{'are' if flagged > 1 else 'is'} flagged at least once: {kinds}."
+        f"{'are' if flagged > 1 else 'is'} flagged at least once{': ' * bool(kinds)}{kinds}."
     )

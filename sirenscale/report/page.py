@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 import xarray as xr
 
-from sirenscale.diagnostics.cube import axes, variable
+from sirenscale.diagnostics.cube import SUMMARIES, axes, variable
 from sirenscale.diagnostics.survey import Survey
 from sirenscale.diagnostics.text import cell_text, label_text, shorten
 from sirenscale.errors import InputError
@@ -23,6 +23,16 @@ from sirenscale.plots.verdicts import plot_verdicts
 from sirenscale.report.findings import counted, findings
 
 _MOST_ROWS, _MOST_GROUPS, _MOST_CURVES, _DPI = 1000, 6, 240, 140
+_HEADINGS = {
+    "bias_error": "error",
+    "bias_percent": "in %",
+    "bias_sigma": "in widths",
+    "edge_pull": "pull",
+    "mean_rank": "rank",
+    "coverage_68": "68%",
+    "coverage_90": "90%",
+    "p_value": "p",
+}
 _ORIGIN = {
     "study": "Study",
     "reweighted": "Prior after reweighting",
@@ -58,7 +68,7 @@ def write_report(results: xr.Dataset, path: Path) -> None:
 def render(results: xr.Dataset) -> str:
     """The page as text."""
     # Read once, so that text, plots and tables agree while a run adds to the store.
-    names = ["rank", "mean", "std", "H0_true", *(["outside"] if "outside" in results else [])]
+    names = [*SUMMARIES, *(["outside"] if "outside" in results else [])]
     snapshot = xr.Dataset({name: variable(results, name) for name in names}).compute()
     results = results.assign(snapshot.data_vars)
     survey = Survey.of(results)
@@ -133,7 +143,10 @@ def _table(title: str, survey: Survey, pooled: bool) -> dict[str, Any]:
     return {
         "title": title,
         "columns": [
-            (name, pd.api.types.is_numeric_dtype(frame[name]) and frame[name].dtype != bool)
+            (
+                _HEADINGS.get(name, name),
+                pd.api.types.is_numeric_dtype(frame[name]) and frame[name].dtype != bool,
+            )
             for name in frame
         ],
         "rows": list(zip(*cell_text(frame).values(), strict=True)),

@@ -25,17 +25,27 @@ def test_a_correct_analysis_of_wide_posteriors_has_no_bias_and_honest_errors(nam
     assert (table["edge_pull"] == 0).all()
 
 
-@pytest.mark.parametrize(("true", "sigma"), [(70, 25), (70, 200), (45, 5), (115, 12), (40.5, 1)])
-def test_the_edges_explain_the_bias_of_a_correct_analysis_at_a_fixed_h0(true, sigma):
-    cube = make_cube(
-        models={"m": (0, 1)}, sigma=sigma, true=true, realizations=20_000, posteriors=False
-    )
-    table = ss.bias(cube).squeeze()
+def lognormal_cube(true, sigma, shift=0.0):
+    """Moments for likelihoods that are Gaussian in ln H0, off by `shift` times their width."""
+    cube = make_cube(models={"m": (0, 1)}, true=true, realizations=5000, posteriors=False)
+    centre = np.log(true) + sigma * (shift + np.random.default_rng(2).normal(size=(5000, 1)))
+    H0 = 40 + 0.1 * (np.arange(800) + 0.5)
+    p = np.exp(-0.5 * ((np.log(H0) - centre) / sigma) ** 2)
+    p /= p.sum(1, keepdims=True)
+    cube["mean"][...] = p @ H0
+    cube["std"][...] = np.sqrt(p @ H0**2 - (p @ H0) ** 2)
+    return cube
+
+
+@pytest.mark.parametrize(("true", "sigma"), [(70, 0.1), (70, 0.4), (70, 3), (42, 0.1), (115, 0.1)])
+def test_the_prior_explains_the_bias_of_a_correct_analysis_at_a_fixed_h0(true, sigma):
+    table = ss.bias(lognormal_cube(true, sigma)).squeeze()
     assert abs(table["bias"]) > 10 * table["bias_error"]
-    assert abs(table["bias"] - table["edge_pull"]) < 3.5 * table["bias_error"]
+    assert abs(table["bias"] - table["edge_pull"]) < 4 * table["bias_error"]
 
 
-def test_the_edges_do_not_explain_a_real_bias():
-    cube = make_cube(models={"m": (1, 1)}, sigma=10, true=70, realizations=2000, posteriors=False)
-    table = ss.bias(cube).squeeze()
-    assert (table["bias"] - table["edge_pull"]).item() == pytest.approx(10, abs=1)
+def test_the_prior_does_not_explain_a_real_bias():
+    table = ss.bias(lognormal_cube(70, 0.1, shift=-1)).squeeze()
+    assert (table["bias"] - table["edge_pull"]).item() == pytest.approx(
+        70 * np.expm1(-0.1), abs=0.5
+    )

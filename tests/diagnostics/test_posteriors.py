@@ -65,16 +65,16 @@ def test_two_peaks_have_the_rank_and_highest_density_level_of_a_fine_sum(scale):
     np.testing.assert_allclose(density.mass_above(stored, truth), level, atol=0.03)
     assert np.median(abs(density.mass_above(stored, truth) - level)) < 3e-3
     rank = np.interp(truth, x, p.cumsum())
-    np.testing.assert_allclose(density.summarize(stored, truth)[:, 1], rank, atol=0.01)
+    np.testing.assert_allclose(density.rank_and_moments(stored, truth)[:, 0], rank, atol=0.01)
 
 
 def test_nodes_of_zero_density_spoil_nothing():
     x = np.arange(41.0)
     log_p = np.where(x < 20, -np.inf, -0.5 * ((x - 30) / 1.5) ** 2).astype(np.float32)
     cliff = np.where(x < 30, -np.inf, log_p)
-    (_, rank, mean, std, _), edge = density.summarize(np.stack([log_p, cliff]), np.array(30.0))
+    (rank, mean, std), edge = density.rank_and_moments(np.stack([log_p, cliff]), np.array(30.0))
     np.testing.assert_allclose([rank, mean, std], [0.5, 30, 1.5], atol=2e-3)
-    assert 30 < edge[2] < 32
+    assert 30 < edge[1] < 32
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_biases_that_cancel_in_the_pool_are_reported():
 def test_a_fixed_true_h0_gets_biases_and_no_verdict():
     page = render(make_cube(true=70, realizations=30))
     text = page[page.index('<section id="findings">') :]
-    assert "the edges explain about" in text
+    assert "the prior explains about" in text
     assert not re.search("biased low|overconfident|PP plots", text)
 
 
@@ -137,6 +137,24 @@ def test_263_lines_of_sight_make_a_page_under_10_mb():
     page = render(cube)
     assert len(page.encode()) < 10e6
     assert "The worst 1,000 of 11,835 rows" in page
+
+
+def test_at_a_fixed_h0_a_wrong_model_is_flagged_and_the_priors_pull_is_not(tmp_path):
+    study = {
+        "seed": 1,
+        "realizations": 200,
+        "catalog": {"kind": "clustered", "subsample": 3000},
+        "los": [{"name": "sky", "area_deg2": 1, "count": 2}],
+        "events": {"threshold": 4250, "n_gw": [20, 2000], "sigma_dl": 0.2},
+        "H0": {"min": 40, "max": 120, "true": 105},
+        "truth": {"f_rate": "fiducial"},
+        "analysis": {"f_rate": ["fiducial", "no_redshift"]},
+    }
+    results = ss.run(study, tmp_path / "fixed.zarr")
+    assert ss.bias(results).sel(f_rate="fiducial", n_gw=20)["bias"].max().compute() < -5
+    wrong, right = sentences(results)
+    assert "no_redshift, the estimate of H0 is off by more than the prior explains" in wrong
+    assert "fiducial, the estimate of H0 is off by no more than the prior can explain" in right
 
 
 def test_a_missing_folder_is_named(tmp_path):
