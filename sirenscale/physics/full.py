@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import eye_array
 
 from sirenscale.errors import InputError
-from sirenscale.physics import lattice
+from sirenscale.physics import importance, lattice
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
@@ -26,16 +27,9 @@ from sirenscale.physics.redshifts import RedshiftPosteriors
 from sirenscale.physics.sources import log_sum, log_total
 
 MAX_GALAXIES = 10_000
-MAX_DRAWS = 200_000
-MIN_EFFECTIVE_DRAWS = 400
-#: How far the CDFs from the two halves of the draws may differ.
-MAX_DISAGREEMENT = 0.03
-FAILURE = (
-    f"The full likelihood did not reach an effective sample size of {MIN_EFFECTIVE_DRAWS} and a "
-    f"stable CDF in {MAX_DRAWS:,} draws: the events fix the redshifts far better than the "
-    "catalogue "
-    "does. Use fewer events, a larger sigma_dl or smaller redshift errors."
-)
+
+# Of ln L, from all galaxies that are not drawn. Half of it bounds their effect on ln L.
+_NEGLIGIBLE_VARIANCE = 0.02
 
 
 def require_sparse(galaxies: int) -> None:
@@ -82,9 +76,29 @@ def full_log_likelihood(
         else:
             exact = _ExactLikelihood(cell, z, analysis, H0, step)
             values[row, column, shell], ess[row, column, shell] = _average(
-                exact, chance, weight, rate, grid, generator(realization)
+                exact, z, chance, weight, rate, grid, generator(realization)
             )
     return values, ess
+
+
+def _average(
+    exact: "_ExactLikelihood",
+    z: Floats,
+    chance: Floats,
+    weight: Floats,
+    rate: Floats,
+    grid: Grid,
+    rng: np.random.Generator,
+) -> tuple[Floats, float]:
+    """Only the galaxies whose redshifts matter are drawn. The others stay smoothed."""
+    variance = exact.variances(chance, weight, rate)
+    order = np.argsort(variance, kind="stable")
+    idle = min(np.searchsorted(np.cumsum(variance[order]), _NEGLIGIBLE_VARIANCE), len(order) - 1)
+    smoothed, drawn = order[:idle], order[idle:]
+    used = chance[drawn].any(axis=0)
+    exact.set_aside(weight[smoothed] @ chance[smoothed] * rate, used)
+    own = chance[drawn][:, used]
+    return importance.average(exact, z[used], own, weight[drawn], rate[used], grid, rng)
 
 
 def _redshift_posteriors(
@@ -106,7 +120,7 @@ def _redshift_posteriors(
         (*posteriors.breaks, analysis.z_max),
     )
     chance = posteriors.mix(eye_array(len(observed), format="csr"), panels.z) * panels.dz
-    used = chance.max(axis=0) > (0 if len(observed) == 1 else 1e-9)
+    used = chance.max(axis=0) > (0 if len(observed) == 1 else 1e-7)
     return panels.z[used], chance[np.argsort(order)][:, used]
 
 
@@ -132,13 +146,29 @@ class _ExactLikelihood:
         self._combine = np.zeros((len(u) + len(nodes), len(nodes)))
         self._combine[index, np.arange(len(nodes))] = histogram.dense(slice(None))[0][:, None]
         self._combine[len(u) :] = -cell.n_gw[0] * np.eye(len(nodes))
+        self._shared = 0
         self._offset = cell.n_gw[0] * jacobian(analysis, nodes, step)
 
     def _curves(self, log_sums: Floats) -> Floats:
         return lattice.interpolate(log_sums @ self._combine + self._offset, self._position)
 
+    def variances(self, chance: Floats, weight: Floats, rate: Floats) -> Floats:
+        """Of ln L over each galaxy's redshift, to first order, at the H0 where it is greatest."""
+        log_sums = log_sum(self._log_kernel, (weight @ chance * rate)[None])
+        gradient = np.exp(np.minimum(self._log_kernel - log_sums.T, 200)).T @ self._combine
+        gradient *= rate[:, None]
+        spread = chance @ gradient**2 - (chance @ gradient) ** 2
+        return np.asarray(np.maximum(spread.max(axis=1), 0) * weight**2)
+
+    def set_aside(self, weight: Floats, used: NDArray[np.bool_]) -> None:
+        """From now on all catalogues also hold hosts of this `weight`, and name only `used` z."""
+        self._shared = int(weight.any())
+        shared = [log_sum(self._log_kernel, weight[None]).T] * self._shared
+        self._log_kernel = np.hstack([self._log_kernel[:, used], *shared])
+
     def __call__(self, weight: Floats) -> Floats:
         """From host weights (catalogue, z) to ln L (catalogue, H0)."""
+        weight = np.hstack([weight, np.ones((len(weight), self._shared))])
         return self._curves(log_sum(self._log_kernel, weight))
 
     def integral(self, chance: Floats) -> Floats:
@@ -148,43 +178,3 @@ class _ExactLikelihood:
             for rows in (slice(start, start + 256) for start in range(0, len(chance), 256))
         ]
         return log_total(np.array(parts))
-
-
-def _average(
-    exact: _ExactLikelihood,
-    chance: Floats,
-    weight: Floats,
-    rate: Floats,
-    grid: Grid,
-    rng: np.random.Generator,
-) -> tuple[Floats, float]:
-    """ln of the mean likelihood over draws of the redshifts, and its effective sample size."""
-    placed = chance.any(axis=1)
-    chance, weight = chance[placed] / chance[placed].sum(axis=1, keepdims=True), weight[placed]
-    batch, nodes = int(np.clip(2**20 // len(weight), 100, 1000)), len(rate)
-    labels = np.tile(np.arange(nodes), len(weight))
-    halves: list[list[Floats]] = [[], []]
-    log_evidence = np.empty(0)
-    for number in range(MAX_DRAWS // batch):
-        # Counting the draws at each node and then shuffling them is the same as drawing each.
-        drawn = np.repeat(labels, rng.multinomial(batch, chance).ravel()).reshape(-1, batch)
-        rng.permuted(drawn, axis=1, out=drawn)
-        drawn += nodes * np.arange(batch)
-        placed_weight = np.bincount(drawn.ravel(), np.repeat(weight, batch), batch * nodes)
-        hosts: Floats = rate * placed_weight.reshape(batch, nodes)
-        if not hosts.any():
-            continue
-        curves = exact(hosts[hosts.any(axis=1)])
-        evidence = log_total((curves[:, : len(grid)] + np.log(grid.dH0)).T)
-        log_evidence = np.append(log_evidence, evidence)
-        halves[number % 2] = [log_total(np.array([*halves[number % 2], log_total(curves)]))]
-
-        importance = np.exp(log_evidence - log_evidence.max())
-        ess = float(importance.sum() ** 2 / np.sum(importance**2))
-        if ess >= MIN_EFFECTIVE_DRAWS and all(halves):
-            both = np.vstack(halves)
-            on_grid = both[:, : len(grid)]
-            cdf = np.cumsum(np.exp(on_grid - on_grid.max(axis=1, keepdims=True)) * grid.dH0, axis=1)
-            if np.ptp(cdf / cdf[:, -1:], axis=0).max() <= MAX_DISAGREEMENT:
-                return log_total(both) - np.log((number + 1) * batch), ess
-    return np.array(np.nan), np.nan

@@ -61,9 +61,32 @@ def slice_starts(z: Floats, step: float) -> Ints:
     return starts[starts < np.append(starts[1:], len(z))]
 
 
-def kl_divergence(sample: Floats, full: Floats, bins: int = 20) -> float:
-    """Σ p ln(p/q) of a sample's histogram p from the full one q (Perna et al. 2025, App. A)."""
-    span = full.min(), full.max()
-    q = np.histogram(full, bins, span)[0] / len(full)
-    p = np.histogram(sample, bins, span)[0] / len(sample)
+def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False, bins: int = 20) -> float:
+    """Σ p ln(p/q) of a sample's histogram p from the full one q (Perna et al. 2025, App. A).
+
+    `ordered` says that both are sorted.
+    """
+    low, high = (full[0], full[-1]) if ordered else (full.min(), full.max())
+    if not low < high:
+        return 0.0
+    scale = bins / (high - low) * (1 - 1e-12)
+
+    def shares(values: Floats) -> Floats:
+        """As `numpy.histogram`, which would take longer than to draw the galaxies."""
+        if ordered:
+            counts = np.diff(
+                np.searchsorted(values, low + np.arange(bins) / scale), append=len(values)
+            )
+        else:
+            blocks = np.array_split(values, 1 + len(values) // 2**14)
+            counts = np.sum(
+                [
+                    np.bincount(((own - low) * scale).astype(np.intp), minlength=bins)
+                    for own in blocks
+                ],
+                axis=0,
+            )
+        return counts / len(values)
+
+    p, q = shares(sample), shares(full)
     return float(np.sum(p[p > 0] * np.log(p[p > 0] / q[p > 0])))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.physics import full, marginal
+from sirenscale.physics import full, importance, marginal
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
@@ -38,7 +38,7 @@ class Inference:
     @property
     def failure(self) -> str:
         """Why a posterior is NaN."""
-        return full.FAILURE if self.analysis.is_full else marginal.FAILURE
+        return importance.FAILURE if self.analysis.is_full else marginal.FAILURE
 
     def grid(self, events: Events, low: float, high: float) -> Grid:
         grid = Grid.resolving(low, high, events.sigma_dl, events.n_gw[-1])

@@ -18,7 +18,11 @@ from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import redshift_at, scaled_distance
-from sirenscale.physics.detector import log_detection_probability, log_distance_likelihood
+from sirenscale.physics.detector import (
+    detection_probability,
+    log_detection_probability,
+    log_distance_likelihood,
+)
 from sirenscale.physics.events import Events, Histogram
 from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.sources import Sources, log_sum
@@ -59,11 +63,13 @@ def log_event_density(
 
 def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_dl: float) -> Floats:
     """ln Σ w P_det for thresholds `reach` in the units of `distance`, as (row, *reach.shape)."""
-    blocks = np.array_split(reach.ravel(), min(reach.size, 1 + reach.size * len(distance) // 2**18))
-    table = [
-        log_sum(log_detection_probability(distance, block[:, None], sigma_dl), weight)
-        for block in blocks
-    ]
+    table = []
+    for block in np.array_split(reach.reshape(-1, 1), 1 + reach.size * len(distance) // 2**18):
+        total = weight @ detection_probability(distance, block, sigma_dl).T
+        if np.all(total > 1e-200 * max(weight.max(), 1)):
+            table.append(np.log(total))
+        else:
+            table.append(log_sum(log_detection_probability(distance, block, sigma_dl), weight))
     return np.hstack(table).reshape(len(weight), *reach.shape)
 
 
@@ -154,20 +160,26 @@ def _on_lattice(
         denominator = events.n_gw[:, None] * whole_sky[:, :, None]
     if sharp:
         values = lattice.interpolate(numerator, position) - denominator
-        return values, _error(numerator, values, position - nodes[0])
-    curves = np.subtract(numerator, denominator, out=numerator)
-    values = lattice.interpolate(curves, position)
-    return values, _error(curves, values, position - nodes[0])
+        peak = np.rint(position[values.argmax(axis=-1)]).astype(np.intp) - nodes[0]
+        return values, _error(numerator, peak)
+    curves, margin = (
+        np.subtract(numerator, denominator, out=numerator),
+        lattice.CURVE_ORDER // 2 - 1,
+    )
+    peak = margin + curves[..., margin:-margin].argmax(axis=-1)
+    return lattice.interpolate(curves, position), _error(curves, peak)
 
 
-def _error(curves: Floats, values: Floats, position: Floats) -> Floats:
+def _error(curves: Floats, peak: Ints) -> Floats:
     """Cubic interpolation errs as the fourth difference, and a posterior feels its change."""
-    peak = np.rint(position[values.argmax(axis=-1)]).astype(np.intp)
     length = min(10, curves.shape[-1])
-    first = np.clip(peak - length // 2, 0, curves.shape[-1] - length)
-    window = np.take_along_axis(curves, first[..., None] + np.arange(length), axis=-1)
-    bend = np.abs(np.diff(window, 2)).min(axis=-1)
-    return np.asarray(0.02 * np.abs(np.diff(window, 5)).max(axis=-1) / np.sqrt(1 + bend))
+    first = np.clip(peak.ravel() - length // 2, 0, curves.shape[-1] - length)
+    window = curves.take(
+        np.add.outer(np.arange(length), first + np.arange(0, curves.size, curves.shape[-1]))
+    )
+    second = np.diff(window, 2, axis=0)
+    fifth = np.abs(np.diff(second, 3, axis=0)).max(axis=0)
+    return np.asarray(0.02 * fifth / np.sqrt(1 + np.abs(second).min(axis=0))).reshape(peak.shape)
 
 
 def _sum_over_events(

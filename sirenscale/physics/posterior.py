@@ -1,15 +1,17 @@
 """Integrals over a posterior, on a grid that is fine enough for it whatever the stored one is."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.polynomial.polynomial import polyder, polyval
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
 from sirenscale.physics import lattice
 from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.sources import small_exp
 
 _RAMP = 1.8  # nodes in which the spacing shrinks by e at an end of the prior
 _END = 32  # nodes in each such ramp
@@ -97,24 +99,27 @@ def summarise(log_likelihood: Floats, grid: Grid, H0_true: Floats) -> Summary:
     bend = 2 * top - log_mass[rows, inner - 1] - log_mass[rows, inner + 1]
 
     log_mass -= top[:, None]
-    single = np.maximum(log_mass, -60, dtype=np.float32)
-    mass = log_mass
-    mass[...] = np.exp(single, out=single)
+    # From here on rows run along the last axis, where NumPy adds many of them at once.
+    mass = np.empty((len(grid), len(rows)))
+    mass[...] = small_exp(log_mass).T
     centre = (grid.min + grid.max) / 2
-    total, first, second = (mass @ np.vander(grid.H0 - centre, 3, increasing=True)).T
+    total, first, second = np.vander(grid.H0 - centre, 3, increasing=True).T @ mass
     mean = first / total
     std = np.sqrt(np.maximum(second / total - mean**2, (1e-8 * centre) ** 2))
-    resolved = (bend < _MAX_BEND) & (np.maximum(mass[:, 0], mass[:, -1]) < 1e-4 * total)
+    resolved = (bend < _MAX_BEND) & (np.maximum(mass[0], mass[-1]) < 1e-4 * total)
 
     # A running sum reaches half a step past its last node.
-    running = np.cumsum(mass, axis=1, out=mass)
+    running = _accumulate(mass)
     position = grid.position(H0_true) - 0.5
     cell = np.floor(position).astype(np.intp)
     rank = polyval(position - cell, _local_cdf(running, cell), tensor=False) / total
 
-    cell = (running > total[:, None] / 2).argmax(axis=1) - 1
+    cell = np.zeros(len(rows), np.intp)
+    for power in reversed(range(len(grid).bit_length())):  # bisection
+        beyond = np.minimum(cell + 2**power, len(grid) - 1)
+        cell = np.where(running.take(beyond * len(rows) + rows) <= total / 2, beyond, cell)
     cdf, part = _local_cdf(running, cell), np.full(len(rows), 0.5)
-    pdf = polyder(cdf)
+    pdf = cdf[1:] * np.arange(1, len(cdf))[:, None]
     for _ in range(3):  # Newton's method
         slope = np.maximum(polyval(part, pdf, tensor=False), 1e-30)
         part = np.clip(part - (polyval(part, cdf, tensor=False) - total / 2) / slope, -0.2, 1.2)
@@ -122,10 +127,24 @@ def summarise(log_likelihood: Floats, grid: Grid, H0_true: Floats) -> Summary:
     return Summary(top + np.log(total), np.clip(rank, 0, 1), centre + mean, std, median, resolved)
 
 
+def _accumulate(mass: Floats) -> Floats:
+    """The running sum along the first axis, in place."""
+    if mass.shape[1] < 256:
+        return np.cumsum(mass, axis=0, out=mass)
+    for before, own in pairwise(mass):
+        own += before
+    return mass
+
+
+@cache
+def _cdf_basis() -> Floats:
+    """Takes twelve running sums to a polynomial, with the Euler-Maclaurin corrections."""
+    unit = np.eye(12)
+    exact = unit[2:-2] + np.diff(unit, 2, axis=0)[1:-1] / 24 - np.diff(unit, 4, axis=0) * 17 / 5760
+    return np.asarray(lattice.basis(8) @ exact)
+
+
 def _local_cdf(running: Floats, cell: Ints) -> Floats:
     """The integral across each row's `cell`, as polynomial coefficients (power, row)."""
-    columns = np.clip(cell[:, None] + np.arange(-5, 7), 0, running.shape[1] - 1)
-    window = np.take_along_axis(running, columns, axis=1)
-    # Euler-Maclaurin corrections to the midpoint rule.
-    exact = window[:, 2:-2] + np.diff(window, 2)[:, 1:-1] / 24 - np.diff(window, 4) * 17 / 5760
-    return np.asarray(lattice.basis(8) @ exact.T)
+    nodes = np.clip(np.add.outer(np.arange(-5, 7), cell), 0, len(running) - 1)
+    return np.asarray(_cdf_basis() @ running.take(nodes * len(cell) + np.arange(len(cell))))

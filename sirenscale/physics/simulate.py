@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Protocol
 
@@ -17,6 +18,7 @@ from sirenscale.physics.events import by_line_of_sight
 from sirenscale.physics.galaxies import Galaxies, slice_starts
 from sirenscale.physics.hosts import HostFamily, HostModel, host_weights
 from sirenscale.physics.redshifts import GAIR, SmoothedCatalogs
+from sirenscale.physics.search import count_below, evenly, logarithmically
 
 #: A line of sight is out of range where its nearest host is detected less often than this.
 MIN_DETECTION_PROBABILITY = 1e-5
@@ -90,25 +92,35 @@ class Hosts:
         scale = edges[:, -1].copy()
         edges /= scale[:, None]
         # One increasing array lets a single search serve all rows.
-        stacked = (edges[:, :-1] + np.arange(len(reach))[:, None]).ravel()
-        lower = edges[:, :-1].ravel()
+        stacked = (edges[:, :-1] + np.arange(len(reach))[:, None]).ravel()[1:]
         running = np.cumsum(self._weight)
-        before = np.append(0, running)[self._starts]
+        # Within a slice, a uniform number maps linearly to the running weight of its galaxies.
+        slope = (scale[:, None] / np.maximum(bound, 1e-300)).ravel()
+        lower, bound = edges[:, :-1].ravel(), bound.ravel()
+        before = np.tile(running[self._starts - 1] * (self._starts > 0), len(reach))
+        distances = scaled_distance(self._z, self._Om0) if len(self._z) < len(row) else None
 
         observed, z = np.empty(len(row)), np.empty(len(row))
         pending: Ints | slice = slice(None)
         for attempt in count():
             pick, noise = uniforms(attempt, pending)
+            pick *= 1 - 1e-9  # so that rounding never carries it into the next row
             own = row[pending]
-            cell = np.searchsorted(stacked, own + pick * (1 - 1e-9), side="right") - 1
-            limit = bound.ravel()[cell]
-            # What is left of `pick` within the slice is uniform again, and picks the galaxy.
-            within = np.maximum(pick * (1 - 1e-9) - lower[cell], 0) * scale[own] / limit
-            host = np.searchsorted(running[:-1], before[cell - own * slices] + within, side="right")
-            z[pending] = self._z[host]
-            error = self._sigma_dl * ndtri(np.maximum(noise, 2.0**-54) * limit)
-            observed[pending] = scaled_distance(z[pending], self._Om0) * (1 + error)
-            missed = np.flatnonzero(observed[pending] >= reach[own])
+            cell = count_below(stacked, own + pick, partial(evenly, per_unit=2 * slices))
+            pick -= lower.take(cell)
+            target = before.take(cell) + np.maximum(pick, 0) * slope.take(cell)
+            host = count_below(
+                running[:-1], target, partial(logarithmically, floor=1e-12 * running[-1])
+            )
+            z[pending] = self._z.take(host)
+            true = (
+                scaled_distance(z[pending], self._Om0)
+                if distances is None
+                else distances.take(host)
+            )
+            error = self._sigma_dl * ndtri(np.maximum(noise, 2.0**-54) * bound.take(cell))
+            observed[pending] = true * (1 + error)
+            missed = np.flatnonzero(observed[pending] >= reach.take(own))
             if not len(missed):
                 break
             pending = missed if isinstance(pending, slice) else pending[missed]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.galaxies import slice_starts
@@ -79,15 +80,16 @@ def log_sum(log_kernel: Floats, weight: Floats) -> Floats:
     All terms are positive and scaled by the largest, so a void has no noise floor.
     """
     scale = weight.max(axis=0)
-    if not scale.all():
-        if not scale.any():
-            return np.full((len(weight), len(log_kernel)), -np.inf)
-        return log_sum(log_kernel[:, scale > 0], weight[:, scale > 0])
-    terms = log_kernel + np.log(scale)
+    if not scale.any():
+        return np.full((len(weight), len(log_kernel)), -np.inf)
+    with np.errstate(divide="ignore"):
+        terms = log_kernel + np.log(scale)
     top = terms.max(axis=1, keepdims=True)
     terms -= top
+    if len(weight) == 1:
+        return np.asarray(np.log(small_exp(terms).sum(axis=1), dtype=float) + top.T)
     np.exp(np.maximum(terms, -300, out=terms), out=terms)
-    total = (weight / scale) @ terms.T
+    total = (weight / np.where(scale > 0, scale, 1)) @ terms.T
     result: Floats = np.log(np.maximum(total, 1e-300)) + top.T
     # A row with no weight near the other rows' largest term needs a scale of its own.
     for row in np.flatnonzero(total.min(axis=1) < 1e-110):
@@ -99,5 +101,10 @@ def log_total(terms: Floats) -> Floats:
     """ln Σ exp(terms) over the first axis, which it overwrites. SciPy's is several times slower."""
     top = terms.max(axis=0)
     terms -= top
+    return np.asarray(top + np.log(small_exp(terms).sum(axis=0, dtype=float)))
+
+
+def small_exp(terms: Floats) -> NDArray[np.float32]:
+    """exp of terms whose largest is 0, for which the faster single precision is enough."""
     single = np.maximum(terms, -60, dtype=np.float32)
-    return np.asarray(top + np.log(np.exp(single, out=single).sum(axis=0, dtype=float)))
+    return np.asarray(np.exp(single, out=single))

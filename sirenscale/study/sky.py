@@ -84,7 +84,7 @@ class Sky:
         in_magnitude = np.nan
         if "abs_mag" in whole.columns:
             in_magnitude = kl_divergence(kept.columns["abs_mag"], whole.columns["abs_mag"])
-        return Sample(kept, (kl_divergence(kept.z, whole.z), in_magnitude))
+        return Sample(kept, (kl_divergence(kept.z, whole.z, ordered=True), in_magnitude))
 
     def galaxies(self, los: str, subsample: Label) -> Galaxies:
         return self.sample(los, subsample).galaxies

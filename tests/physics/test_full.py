@@ -5,7 +5,7 @@ from mocks import H0, around_peak, detections, run
 from scipy.special import logsumexp
 
 import sirenscale as ss
-from sirenscale.physics import full
+from sirenscale.physics import importance
 
 
 def full_likelihood(dl, H0, z, sigma, **more):
@@ -47,7 +47,7 @@ def test_two_galaxies_are_the_double_integral_within_the_monte_carlo_error():
     standard = ss.log_likelihood(
         dl, grid, observed, w, redshift_error={"sigma": 0.05, "scaling": "z"}, **given
     )
-    assert direct.cdf_error(ours, exact, grid) < full.MAX_DISAGREEMENT
+    assert direct.cdf_error(ours, exact, grid) < importance.MAX_DISAGREEMENT
     assert direct.cdf_error(standard, exact, grid) > 0.1
 
 
@@ -74,7 +74,7 @@ def test_for_one_galaxy_only_the_full_likelihood_covers(tmp_path):
 
 
 def test_a_posterior_that_does_not_converge_fails_and_the_others_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(full, "MAX_DRAWS", 4000)
+    monkeypatch.setattr(importance, "MAX_DRAWS", 4000)
     study = {
         "realizations": 2,
         "los": [{"name": "few", "z": np.geomspace(0.02, 0.2, 8)}],
@@ -85,7 +85,7 @@ def test_a_posterior_that_does_not_converge_fails_and_the_others_are_kept(tmp_pa
     with pytest.raises(ss.RunError, match="effective sample size"):
         run(study, tmp_path)
     results = ss.open_results(tmp_path / "store.zarr")
-    assert (results["ess"].sel(n_gw=1) >= full.MIN_EFFECTIVE_DRAWS).all()
+    assert (results["ess"].sel(n_gw=1) >= importance.MIN_EFFECTIVE_DRAWS).all()
     assert results["log_posterior"].sel(n_gw=300).isnull().all()
     status = ss.status(tmp_path / "store.zarr")
     assert (status["done"], status["failed"]) == (2, 2)
