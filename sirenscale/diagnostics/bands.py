@@ -86,7 +86,7 @@ def p_value(fraction: Floats, n: Floats) -> Floats:
         rows = sizes == size
         bounds, index = np.unique(steps[rows], return_inverse=True)
         p[rows] = _chance_to_leave(int(size), bounds * _STEP)[index]
-    chernoff = 2 * len(_INNER) * np.exp(-np.minimum(t, 700))
+    chernoff = 2 * len(_INNER) * np.exp(-t)
     return np.asarray(np.minimum(p, chernoff))
 
 

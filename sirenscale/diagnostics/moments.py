@@ -12,7 +12,7 @@ from sirenscale.physics.arrays import Floats
 H0_UNITS = "km/s/Mpc"
 # How far `edge_pull` may be off, in posterior widths: structure along a line of sight makes the
 # width depend on H0 in a way that the model does not know.
-PULL_TOLERANCE = 0.5
+_PULL_TOLERANCE = 0.5
 
 
 @cache
@@ -42,6 +42,12 @@ def edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Fl
         rows = truth == value
         pull[rows] = np.interp(variance[rows], *_faultless_analysis(float(value), *prior))
     return pull
+
+
+def beyond_prior(table: xr.Dataset) -> xr.DataArray:
+    """Where what `bias` returned at a fixed true H0 is clearly more than the prior's pull."""
+    excess = abs(table["bias"] - table["edge_pull"])
+    return excess > _PULL_TOLERANCE * table["width"] + 3 * table["bias_error"]
 
 
 def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:

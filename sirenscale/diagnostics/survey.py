@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sirenscale.diagnostics.cube import axes, finished, truth_is_fixed
-from sirenscale.diagnostics.moments import PULL_TOLERANCE, bias
+from sirenscale.diagnostics.moments import beyond_prior, bias
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration, coverage
 from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT
@@ -36,7 +36,8 @@ def to_frame(table: xr.Dataset) -> pd.DataFrame:
 class Survey:
     """A cube pooled by group, with the verdicts of its single lines of sight counted."""
 
-    rows: pd.DataFrame  # `estimates`, and of `lines` lines of sight, how many are `flagged`
+    # `estimates`, whether the row is `faulty`, and how many of its `lines` of sight are `flagged`
+    rows: pd.DataFrame
     labels: list[str]
     fixed: bool
 
@@ -44,7 +45,13 @@ class Survey:
     def of(cls, results: xr.Dataset) -> "Survey":
         by_group = "group" in results.coords and "los" in results.dims
         table = estimates(results, "group" if by_group else "realization")
-        singles = (calibration(finished(results)) if by_group else table)["verdict"].compute()
+        fixed, singles = truth_is_fixed(results), table
+        if by_group:
+            singles = (bias(results) if fixed else calibration(finished(results))).compute()
+
+        def failed(rows: xr.Dataset) -> xr.DataArray:
+            return beyond_prior(rows) if fixed else rows["verdict"].isin(FAULTS)
+
         codes = pd.factorize(results["group"].values)[0] if by_group else None
 
         def count(chosen: xr.DataArray) -> xr.Variable:
@@ -55,38 +62,30 @@ class Survey:
             np.add.at(counts, codes, chosen.values.astype(int))
             return xr.Variable(("group", *chosen.dims[1:]), counts)
 
-        found = {fault: count(singles == fault) for fault in FAULTS}
-        table = table.assign(found).assign(
-            flagged=count(singles.isin(FAULTS)), lines=count(singles.notnull())
-        )
-        return cls(to_frame(table), axes(table["n"]), truth_is_fixed(results))
+        flagged = failed(singles)
+        found = {"flagged": count(flagged), "lines": count(flagged | True)}
+        if not fixed:
+            found |= {fault: count(singles["verdict"] == fault) for fault in FAULTS}
+        table = table.assign(found).assign(faulty=failed(table))
+        return cls(to_frame(table), axes(table["n"]), fixed)
 
     @property
     def varying(self) -> list[str]:
         """The labels that tell rows apart."""
         return [name for name in self.labels if self.rows[name].nunique() > 1]
 
-    @property
-    def faulty(self) -> pd.Series:
-        """The rows with a fault. At a fixed true H0: with more bias than the prior can explain."""
-        rows = self.rows
-        if not self.fixed:
-            return rows["verdict"].isin(FAULTS)
-        excess = (rows["bias"] - rows["edge_pull"]).abs()
-        return excess > PULL_TOLERANCE * rows["width"] + 3 * rows["bias_error"]
-
     def worst_first(self) -> pd.DataFrame:
         """Faults by the size of their PP curve's departure; at a fixed true H0, by excess bias."""
         rows = self.rows
         size = (rows["bias"] - rows["edge_pull"]).abs() if self.fixed else rows["distance"]
-        return rows.iloc[np.lexsort([-size, rows["flagged"] == 0, ~self.faulty])]
+        return rows.iloc[np.lexsort([-size, rows["flagged"] == 0, ~rows["faulty"]])]
 
     def worst_per_series(self) -> pd.DataFrame:
         """One of the rows that differ in `n_gw` alone: the worst fault, or else the most events."""
         rows = self.worst_first()
         if "n_gw" not in self.varying or len(self.labels) == 1:
             return rows
-        passed = ~self.faulty[rows.index] & (rows["flagged"] == 0)
+        passed = ~rows["faulty"] & (rows["flagged"] == 0)
         rest = rows[passed].sort_values("n_gw", ascending=False, kind="stable")
         others = [name for name in self.labels if name != "n_gw"]
         return pd.concat([rows[~passed], rest]).drop_duplicates(others)

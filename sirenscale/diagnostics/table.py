@@ -73,9 +73,9 @@ def overview(results: xr.Dataset) -> str:
         notes.append("edge_pull: roughly the prior's share of it.")
     else:
         columns = ["n", "mean_rank", "bias", "error", "coverage_68", "verdict"]
-    if pooled and not survey.fixed:
+    if pooled:
         columns.append("flagged")
-        notes.append("flagged: single lines of sight that fail.")
+        notes.append("flagged: single lines of sight with a fault.")
     foot = _wrap(" ".join(notes))
 
     room = _LINES - len(head) - len(foot) - 4  # two blank lines, the header and the hint

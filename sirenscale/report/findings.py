@@ -54,21 +54,17 @@ def _finding(survey: Survey, part: pd.DataFrame, subject: str) -> Finding:
     total = counted(len(rows), "configuration")
     if rows.empty:
         return Finding("neutral", f"{subject} has no usable realizations.", [])
-    faults = rows[survey.faulty[rows.index]]
-    if survey.fixed and faults.empty:
-        headline = f"{subject} is off by no more than the prior can explain, in {total}."
-        return Finding("neutral", headline, _details(survey, rows.head(1), rows))
-    if survey.fixed:
-        headline = (
-            f"{subject} is off by more than the prior explains in {len(faults):,} of {total}."
-        )
-        return Finding("fault", headline, _details(survey, faults, rows))
-    suspects = rows[rows["verdict"].isin(FAULTS) | (rows["flagged"] > 0)]
+    faults = rows[rows["faulty"]]
+    suspects = rows[rows["faulty"] | (rows["flagged"] > 0)]
     if not faults.empty:
         kinds = " or ".join(faults["verdict"].value_counts().index)
+        kinds = "off by more than the prior explains" if survey.fixed else kinds
         headline = f"{subject} is {kinds} in {len(faults):,} of {total}."
     elif not suspects.empty:
         headline = f"{subject} passes when pooled, but fails on single lines of sight."
+    elif survey.fixed:
+        headline = f"{subject} shows no bias that can be told from the prior's pull, in {total}."
+        return Finding("neutral", headline, _details(survey, rows.head(1), rows))
     elif passed := int((rows["verdict"] == CALIBRATED).sum()):
         errors = rows["bias_error"]
         reach = " to ".join(dict.fromkeys(f"{error:.2f}" for error in (errors.min(), errors.max())))
@@ -119,11 +115,11 @@ def _measure(survey: Survey, row: pd.Series) -> str:
 
 def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
     """From how many events on this configuration fails without exception."""
-    if "n_gw" not in survey.varying or row["verdict"] not in FAULTS:
+    if "n_gw" not in survey.varying or not row["faulty"]:
         return ""
     others = [name for name in survey.labels if name != "n_gw"]
     series = rows[(rows[others] == row[others]).all(axis=1)].sort_values("n_gw", ascending=False)
-    failing = series["n_gw"][series["verdict"].isin(FAULTS).cummin()]
+    failing = series["n_gw"][series["faulty"].cummin()]
     if failing.empty:
         return "It is not seen with the most events."
     if len(failing) == len(series):
@@ -132,14 +128,14 @@ def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
 
 
 def _singles(row: pd.Series) -> str:
-    if row["lines"] < 2 or not row["flagged"]:
+    if row["lines"] < 2 or not row["flagged"] or FAULTS[0] not in row:
         return ""
     kinds = ", ".join(f"{row[fault]:,} {fault}" for fault in FAULTS if row[fault])
     return f"Of its {row['lines']:,} lines of sight: {kinds}."
 
 
 def _flagged_anywhere(singles: Survey, chosen: pd.Series) -> str:
-    rows, faults = singles.rows[chosen], singles.rows[chosen & singles.faulty]
+    rows, faults = singles.rows[chosen], singles.rows[chosen & singles.rows["faulty"]]
     flagged, lines = faults["los"].nunique(), rows["los"].nunique()
     if not flagged:
         return f"Taken singly, none of the {lines:,} lines of sight is flagged."

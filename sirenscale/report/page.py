@@ -126,7 +126,8 @@ def _group(results: xr.Dataset, survey: Survey, name: str | None) -> tuple[str, 
         results = results.isel(los=results["group"].values == name)
     dim = "group" if name is not None and results.sizes["los"] > 1 else "realization"
     pictures = [] if survey.fixed else [Picture.of("PP plots", plot_pp(results, dim))]
-    pictures.append(Picture.of("Bias", plot_bias(results, dim)))
+    if "n_gw" in results.coords:
+        pictures.append(Picture.of("Bias", plot_bias(results, dim)))
     if "log_posterior" in results:
         example = results.isel(los=[0]) if dim == "group" else results
         pictures.append(Picture.of("The posteriors of one realization", plot_posteriors(example)))
@@ -137,8 +138,9 @@ def _table(title: str, survey: Survey, pooled: bool) -> dict[str, Any]:
     columns = ["n", "bias", "bias_error", "bias_percent", "bias_sigma"]
     columns += ["edge_pull"] if survey.fixed else ["mean_rank"]
     columns += ["coverage_68", "coverage_90"]
+    columns = ["flagged"] * pooled + columns
     if not survey.fixed:
-        columns = ["verdict", *["flagged"] * pooled, *columns, "p_value"]
+        columns = ["verdict", *columns, "p_value"]
     frame = survey.worst_first()[[*(survey.varying or survey.labels), *columns]].head(_MOST_ROWS)
     return {
         "title": title,

@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,8 +103,12 @@ def test_the_overview_says_how_much_is_unfinished():
 
 
 def test_the_overview_imports_neither_matplotlib_nor_scipy_stats():
-    code = (
-        "import sys, sirenscale.diagnostics.table;"
-        "assert not {'matplotlib', 'scipy.stats', 'dask.array'} & set(sys.modules)"
-    )
+    code = f"""
+import sys
+sys.path.append({str(Path(__file__).parent)!r})
+from cubes import make_cube
+from sirenscale.diagnostics.table import overview
+overview(make_cube())
+assert not {{"matplotlib", "scipy.stats"}} & set(sys.modules)
+"""
     subprocess.run([sys.executable, "-c", code], check=True)

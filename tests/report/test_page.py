@@ -154,7 +154,7 @@ def test_at_a_fixed_h0_a_wrong_model_is_flagged_and_the_priors_pull_is_not(tmp_p
     assert ss.bias(results).sel(f_rate="fiducial", n_gw=20)["bias"].max().compute() < -5
     wrong, right = sentences(results)
     assert "no_redshift, the estimate of H0 is off by more than the prior explains" in wrong
-    assert "fiducial, the estimate of H0 is off by no more than the prior can explain" in right
+    assert "fiducial, the estimate of H0 shows no bias that can be told from the prior" in right
 
 
 def test_a_missing_folder_is_named(tmp_path):
