@@ -29,6 +29,8 @@ class Workspace:
     def __init__(self, writer: Writer) -> None:
         self.root, manifest = writer.root, Manifest.read(writer.root)
         self.campaign, self.tiling = manifest.campaign, manifest.tiling
+        # Once it has freed a block this large, glibc keeps freed memory for NumPy's next arrays.
+        np.empty(2**25 - 2**16, np.uint8)
         self.sky = StoredSky(writer.root, manifest, writer)
         names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
         self.arrays = {name: open_array(writer, name) for name in names}

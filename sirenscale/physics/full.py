@@ -8,12 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import eye_array
 
 from sirenscale.errors import InputError
 from sirenscale.physics import importance, lattice
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
@@ -95,7 +94,7 @@ def _average(
     order = np.argsort(variance, kind="stable")
     idle = min(np.searchsorted(np.cumsum(variance[order]), _NEGLIGIBLE_VARIANCE), len(order) - 1)
     smoothed, drawn = order[:idle], order[idle:]
-    used = chance[drawn].any(axis=0)
+    used = np.flatnonzero(chance[drawn].any(axis=0))
     exact.set_aside(weight[smoothed] @ chance[smoothed] * rate, used)
     own = chance[drawn][:, used]
     return importance.average(exact, z[used], own, weight[drawn], rate[used], grid, rng)
@@ -160,7 +159,7 @@ class _ExactLikelihood:
         spread = chance @ gradient**2 - (chance @ gradient) ** 2
         return np.asarray(np.maximum(spread.max(axis=1), 0) * weight**2)
 
-    def set_aside(self, weight: Floats, used: NDArray[np.bool_]) -> None:
+    def set_aside(self, weight: Floats, used: Ints) -> None:
         """From now on all catalogues also hold hosts of this `weight`, and name only `used` z."""
         self._shared = int(weight.any())
         shared = [log_sum(self._log_kernel, weight[None]).T] * self._shared

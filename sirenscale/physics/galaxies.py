@@ -86,7 +86,7 @@ def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False, bins: 
                 ],
                 axis=0,
             )
-        return counts / len(values)
+        return np.asarray(counts / len(values))
 
     p, q = shares(sample), shares(full)
     return float(np.sum(p[p > 0] * np.log(p[p > 0] / q[p > 0])))

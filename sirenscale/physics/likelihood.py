@@ -70,7 +70,7 @@ def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_d
             table.append(np.log(total))
         else:
             table.append(log_sum(log_detection_probability(distance, block, sigma_dl), weight))
-    return np.hstack(table).reshape(len(weight), *reach.shape)
+    return np.asarray(np.hstack(table)).reshape(len(weight), *reach.shape)
 
 
 def jacobian(analysis: Analysis, nodes: Ints, step: float) -> Floats:

@@ -1,6 +1,6 @@
 """Uncertain redshifts: how they are observed, and what the analyst makes of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,17 +41,24 @@ class RedshiftError:
     def kinks(self) -> tuple[float, ...]:
         return ((_GAIR_CAP / self.sigma) ** (1 / 3) - 1,) if self.scaling == "gair" else ()
 
-    def observe(self, z: Floats, depth: float, Om0: float, rng: np.random.Generator) -> Floats:
-        observed = z + self.width(z) * rng.standard_normal(len(z))
-        if self.outlier_fraction:
-            chance = rng.random(len(z)) / self.outlier_fraction
-            grid = np.linspace(0, depth, 1000)
-            distance = comoving_distance(grid, Om0)
-            # Given that it is below 1, the chance is uniform again.
-            observed[chance < 1] = np.interp(
-                np.cbrt(chance[chance < 1]), distance / distance[-1], grid
-            )
-        return observed + self.bias
+    def observer(
+        self, z: Floats, depth: float, Om0: float
+    ) -> Callable[[np.random.Generator], Floats]:
+        """A function that observes the true redshifts `z` afresh at each call."""
+        centre, width = z + self.bias, self.width(z)
+        grid = np.linspace(0, depth, 1000)
+        distance = comoving_distance(grid, Om0)
+
+        def observe(rng: np.random.Generator) -> Floats:
+            observed = width * rng.standard_normal(len(z), np.float32)
+            observed += centre
+            if self.outlier_fraction:
+                count = rng.binomial(len(z), self.outlier_fraction)
+                stray = np.interp(distance[-1] * np.cbrt(rng.random(count)), distance, grid)
+                observed[rng.choice(len(z), count, replace=False)] = stray + self.bias
+            return observed
+
+        return observe
 
     def may_be_outlier(self, observed: Floats, depth: float) -> NDArray[np.bool_]:
         return (observed > 0) & (observed <= depth)
@@ -154,12 +161,24 @@ def _bin(
     observed: Floats, weight: Floats, error: RedshiftError, depth: float
 ) -> tuple[Ints, Floats]:
     """Keys 2 × node + (whether an outlier could lie there), and the weight at each."""
-    first, shares = lattice.stencil(error.to_lattice(observed))
-    keys = 2 * first
+    position = error.to_lattice(observed)
+    cell = np.floor(position)
+    position -= cell
+    lowest = int(cell.min())
+    keys = (cell - lowest).astype(np.intp)
     if error.outlier_fraction:
-        keys += error.may_be_outlier(observed, depth)
-    covered, starts = lattice.compact(keys, 7)
+        keys = 2 * keys + error.may_be_outlier(observed, depth)
+    cells = None
+    if keys.max() > len(keys):  # most cells are empty
+        cells, keys = np.unique(keys, return_inverse=True)
+    # The interpolation weights are cubic in the position, so each cell's moments settle them.
+    term, moments = weight * position, [np.bincount(keys, weight)]
+    for _ in range(3):
+        moments.append(np.bincount(keys, term))
+        term *= position
+    cells = np.arange(len(moments[0])) if cells is None else cells
+    covered, starts = lattice.compact(cells * (1 if error.outlier_fraction else 2), 7)
     mass = np.zeros(len(covered))
-    for node in range(4):
-        np.add.at(mass[2 * node :], starts, shares[:, node] * weight)
-    return covered[mass != 0], mass[mass != 0]
+    for node, shares in enumerate(lattice.basis(4).T @ moments):
+        mass[starts + 2 * node] += shares
+    return covered[mass != 0] + 2 * (lowest - 1), mass[mass != 0]

@@ -13,7 +13,7 @@ from sirenscale.physics.cosmology import redshift_at
 from sirenscale.physics.hosts import extremes, host_weights
 from sirenscale.physics.likelihood import require_detectable
 from sirenscale.physics.luminosity import MICE
-from sirenscale.physics.simulate import MIN_DETECTION_PROBABILITY, Hosts
+from sirenscale.physics.sampler import MIN_DETECTION_PROBABILITY, Hosts
 from sirenscale.study import ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Labels, describe, study_key

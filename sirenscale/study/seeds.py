@@ -2,17 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.study.schema import Study
 
-# Making a generator costs as much as a posterior, so realizations 0 to 15 share one, and so on.
-_EVENT_GROUP = 16
+# Making a generator costs as much as a posterior, so realizations 0 to 31 share one, and so on.
+_EVENT_GROUP = 32
 _H0_GROUP = 1024
+_KEPT_ATTEMPTS = 8
 
 
 def key(*labels: str | int) -> int:
@@ -24,20 +24,13 @@ def generator(*labels: str | int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(key(*labels)))
 
 
-def _uniforms(labels: tuple[str | int, ...], realizations: Ints, group: int, *shape: int) -> Floats:
-    """(*shape, realization). Numbers keep their place when the first of `shape` grows."""
-    numbers = np.unique(realizations // group)
-    blocks = [generator(*labels, int(number)).random((*shape, group)) for number in numbers]
-    column = np.searchsorted(numbers, realizations // group) * group + realizations % group
-    return np.concatenate(blocks, axis=-1).take(column, axis=-1)
-
-
 def true_H0(study: Study, los: str, realizations: Ints) -> Floats:
     prior = study.H0
     if prior.true != "prior":
         return np.full(len(realizations), prior.true)
-    quantile = _uniforms((study.seed, "H0", los), realizations, _H0_GROUP)
-    return prior.min + (prior.max - prior.min) * quantile
+    groups, which = np.unique(realizations // _H0_GROUP, return_inverse=True)
+    drawn = np.array([generator(study.seed, "H0", los, int(g)).random(_H0_GROUP) for g in groups])
+    return np.asarray(prior.min + (prior.max - prior.min) * drawn[which, realizations % _H0_GROUP])
 
 
 class EventChance:
@@ -47,18 +40,28 @@ class EventChance:
     """
 
     def __init__(self, seed: int, los: str, realizations: Ints, n_gw: int) -> None:
-        def draw(purpose: str | int, *shape: int) -> Floats:
-            drawn = _uniforms((seed, "events", los, purpose), realizations, _EVENT_GROUP, *shape)
-            return np.ascontiguousarray(np.moveaxis(drawn, 0, -1))
+        self._labels, self._realizations, self.n_gw = (seed, "events", los), realizations, n_gw
+        self._blocks: dict[tuple[str | int, int], Floats] = {}
 
-        self._draw: Callable[..., Floats] = lru_cache(maxsize=8)(draw)
-        self._n_gw = n_gw
+    def _draw(self, purpose: str | int, rows: slice, events: int, each: int) -> Floats:
+        """(each, realization, event). Events lead in the stream, so more never move the first."""
+        group, place = np.divmod(self._realizations[rows], _EVENT_GROUP)
+        drawn = np.empty((each, len(group), events))
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(group)) + 1, len(group)]):
+            key = purpose, int(group[start])
+            if len(block := self._blocks.get(key, ())) < events:
+                length = min(2 * events, max(self.n_gw, events))
+                block = generator(*self._labels, *key).random((length, each, _EVENT_GROUP))
+                if isinstance(purpose, str) or purpose < _KEPT_ATTEMPTS:
+                    self._blocks[key] = block
+            drawn[:, start:stop] = np.moveaxis(np.take(block[:events], place[start:stop], 2), 0, -1)
+        return drawn
 
     def host_parameters(self) -> Floats:
-        return self._draw("parameters", 2)
+        return self._draw("parameters", slice(None), 2, 1).squeeze(0)
 
     def directions(self) -> Floats:
-        return self._draw("directions", self._n_gw)
+        return self._draw("directions", slice(None), self.n_gw, 1).squeeze(0)
 
-    def attempt(self, number: int) -> Floats:
-        return self._draw(number, self._n_gw, 2)
+    def attempt(self, number: int, rows: slice, events: int) -> Floats:
+        return self._draw(number, rows, events, 2)

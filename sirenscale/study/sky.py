@@ -40,6 +40,9 @@ class Sky:
         self._resident: dict[tuple[str, int | None], Sample] = {}
         self._held = 0
         self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
+        self._observer = lru_cache(maxsize=1)(
+            lambda error, seen, Om0: error.observer(seen.z, seen.z_range[1], Om0)
+        )
         self._bright = lru_cache(maxsize=1)(
             lambda los, subsample, limit: limit.apply(self.galaxies(los, subsample))
         )
@@ -100,7 +103,6 @@ class Sky:
             rng = seeds.generator(
                 self.campaign.study.seed, "redshifts", los, member, int(realization)
             )
-            seen = galaxies()
-            return error.observe(seen.z, seen.z_range[1], truth.Om0, rng)
+            return np.asarray(self._observer(error, galaxies(), truth.Om0)(rng))
 
         return Catalog(galaxies, None if error == EXACT else observe, limit)
