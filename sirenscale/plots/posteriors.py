@@ -25,11 +25,11 @@ def _examples(results: xr.Dataset, drawn: set[str | None]) -> xr.Dataset:
         results = results.isel(los=groups.drop_duplicates().index[:FEW_LINES])
     if "realization" in results.dims and "realization" not in drawn:
         rank, truth = variable(results, "rank"), variable(results, "H0_true")
-        done, off_centre = (
+        missing, off_centre = (
             part.mean([name for name in part.dims if name != "realization"]).values
-            for part in (rank.notnull(), abs(truth - results["H0"].mean()).fillna(np.inf))
+            for part in (rank.isnull(), abs(truth - results["H0"].mean()).fillna(np.inf))
         )
-        results = results.isel(realization=np.lexsort([off_centre, -done])[0])
+        results = results.isel(realization=np.lexsort([off_centre, missing])[0])
     return results
 
 

@@ -93,11 +93,15 @@ def test_labels_stay_text(plot):
 
 
 @pytest.mark.parametrize("plot", CUBE_PLOTS)
-@pytest.mark.parametrize("case", ["one cell", "no labels", "unfinished", "fixed", "further axes"])
+@pytest.mark.parametrize(
+    "case", ["one cell", "one row", "no labels", "unfinished", "fixed", "further axes"]
+)
 def test_any_selection_can_be_drawn(plot, case):
     cube = make_cube(realizations=10, true=70 if case == "fixed" else None)
     if case == "one cell":
         cube = cube.isel(los=0, threshold=0, n_gw=0, f_rate=1, realization=2)
+    elif case == "one row":
+        cube = cube.isel(los=0, threshold=0, n_gw=0, f_rate=1)
     elif case == "no labels":
         cube = cube.isel(los=0, threshold=0, f_rate=1, drop=True)
     elif case == "unfinished":
