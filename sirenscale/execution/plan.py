@@ -18,7 +18,7 @@ from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest
 from sirenscale.store.root import exists
-from sirenscale.study import checks, cost, growth, ingest
+from sirenscale.study import checks, cost, growth, ingest, viability
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.sky import Sample, Sky
@@ -85,8 +85,8 @@ def make_plan(
     holdings = _read_files(campaign, before, root, spool, check_stored=grown)
     if grown:
         sky = Sky(campaign, {}.__getitem__)  # type: ignore[arg-type]
-        for los in checks.doubtful(campaign):
-            checks.check_galaxies(sky, los)
+        for los in viability.doubtful(campaign):
+            viability.check_galaxies(sky, los)
 
     costs = cost.costs(campaign, {los: held.count for los, held in holdings.items()})
     if before:
@@ -133,7 +133,7 @@ def _read_files(
         if check_stored:
             stored = shelf.StoredSky(root, replace(before, campaign=campaign))
             for los in holdings:
-                checks.check_galaxies(stored, los)
+                viability.check_galaxies(stored, los)
 
     latest: dict[str, Galaxies] = {}
     sky = Sky(campaign, latest.pop)
@@ -150,7 +150,7 @@ def _read_files(
                         f"{held.sha256[column][:8]}",
                     )
         latest[los] = galaxies
-        checks.check_galaxies(sky, los)
+        viability.check_galaxies(sky, los)
         if spool:
             file = spool / Path(shelf.key(los, held.sha256)).name
             file.write_bytes(shelf.pack(Sample.whole(galaxies)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -126,16 +127,14 @@ def extremes(model: HostModel | HostFamily) -> list[HostModel]:
 
 def own_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     """`weight` for each galaxy, times the number of galaxies that it stands for."""
-    with np.errstate(all="ignore"):
-        weight = _checked(model.weight(galaxies.columns), len(galaxies), model)
+    weight = _checked(partial(model.weight, galaxies.columns), len(galaxies), model)
     if GIVEN_WEIGHT in galaxies.columns:
         weight = weight * galaxies.columns[GIVEN_WEIGHT]
     return weight if galaxies.kept == 1 else weight / galaxies.kept
 
 
 def rates(model: HostModel, z: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return _checked(model.rate(z), len(z), model)
+    return _checked(partial(model.rate, z), len(z), model)
 
 
 def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
@@ -143,9 +142,20 @@ def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     return own_weights(model, galaxies) * rates(model, galaxies.z)
 
 
-def _checked(values: Floats | float, size: int, model: HostModel) -> Floats:
-    values = np.asarray(values, float)
+def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) -> Floats:
     name = repr(model) if isinstance(model, PowerLaw) else type(model).__name__
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(factor(), float)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        NameError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"{name} failed with {error!r}.") from error
     if values.shape not in ((), (size,)):
         raise InputError(f"{name} returned weights of shape {values.shape} for {size} galaxies.")
     if values.size and not (values.min() >= 0 and values.max() < 1e250):

@@ -70,12 +70,12 @@ def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_d
             table.append(np.log(total))
         else:
             table.append(log_sum(log_detection_probability(distance, block, sigma_dl), weight))
-    return np.asarray(np.hstack(table)).reshape(len(weight), *reach.shape)
+    return np.asarray(np.hstack(table).reshape(len(weight), *reach.shape))
 
 
 def jacobian(analysis: Analysis, nodes: Ints, step: float) -> Floats:
     """ln of the factor H0 in an event's numerator, which comes from the normalisation."""
-    return nodes.astype(float) * step * (analysis.gw_likelihood == "exact")
+    return np.asarray(nodes * step * (analysis.gw_likelihood == "exact"), float)
 
 
 def log_likelihood(

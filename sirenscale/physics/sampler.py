@@ -32,6 +32,8 @@ class Hosts:
         self._z, self._weight = hosts.z, weight
         if not weight.all():
             self._z, self._weight = hosts.z[weight > 0], weight[weight > 0]
+        if not len(galaxies):
+            raise InputError("It holds no galaxy.")
         if not len(self._z):
             raise InputError("No galaxy can host an event: none lies below z_max with a weight.")
         self._Om0, self._sigma_dl = truth.Om0, sigma_dl
@@ -96,7 +98,7 @@ class Hosts:
             place = pending if attempt == 0 else np.searchsorted(row, own) + _places(own)
             pick, noise = uniforms(attempt, place)
             pick *= 1 - 1e-9  # so that rounding never carries it into the next row
-            cell = count_below(stacked, pick + own, partial(evenly, per_unit=2 * slices))
+            cell = count_below(stacked, np.add(pick, own), partial(evenly, per_unit=2 * slices))
             pick -= lower.take(cell)
             target = before.take(cell) + np.maximum(pick, 0) * slope.take(cell)
             host = count_below(

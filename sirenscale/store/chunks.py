@@ -11,6 +11,7 @@ from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
 _MAX_VALUES = 2**22  # 16 MiB of posteriors
 _MAX_EVENTS = 2**19
+_MAX_NESTED = 32
 _TASK_SECONDS = 0.5
 _MIN_POSTERIORS = 8  # however slow they are: cluster file systems limit the number of files
 _SHARED_REALIZATIONS = 100  # enough to repay the tables that they share
@@ -43,7 +44,7 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
         longest, size = max(1, int(min(room // others, most))), size or sizes[name]
         chunks[name] = ceil(size / ceil(size / longest))  # equal parts, with no sliver at the end
 
-    fill("n_gw")
+    fill("n_gw", _MAX_NESTED)
     fill("threshold", draws)
     draws //= chunks["threshold"]
     fill("realization", min(draws, _SHARED_REALIZATIONS))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from sirenscale.physics.assumptions import Analysis, Truth
 from sirenscale.physics.completeness import MagnitudeLimit
 from sirenscale.physics.cosmology import MICE_OM0
 from sirenscale.physics.hosts import HostModel, extremes
 from sirenscale.physics.universes import UNIVERSES, Universe
 from sirenscale.study.assumptions import Models
-from sirenscale.study.cube import Cube
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Labels
 from sirenscale.study.lines import Line, expand
 from sirenscale.study.schema import FOLLOW, LineOfSight, Reading, Study
 
@@ -75,6 +76,21 @@ class Campaign:
         for name in dict.fromkeys(self.cube.values("true_f_rate") + self.cube.values("f_rate")):
             if name != FOLLOW:
                 yield from ((name, model) for model in extremes(self.models.f_rate[name]))
+
+    @cached_property
+    def truth_cases(self) -> list[tuple[Labels, Truth]]:
+        """A cell for each truth that differs in which galaxies can be hosts."""
+        cells = self.cube.combinations("subsample", "true_f_rate", "true_Om0", "true_z_max")
+        return [(cell, self.models.truth(cell | {"true_double_count": False})) for cell in cells]
+
+    @cached_property
+    def analysis_cases(self) -> list[tuple[Labels, Truth, Analysis]]:
+        """A cell for each analysis, and each choice of the galaxies that it sees."""
+        cases = {}
+        for cell in self.cube.combinations(*TRUTH_KEYS, *ANALYSIS_KEYS):
+            truth, analysis = self.models.truth(cell), self.models.analysis(cell)
+            cases[cell["subsample"], truth.mag_limit, analysis] = cell, truth, analysis
+        return list(cases.values())
 
     def uses(self, setting: str, default: object) -> bool:
         return self.cube.values(setting) != [default]

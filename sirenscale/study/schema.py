@@ -19,7 +19,11 @@ def _beside_study(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     if ":/" in path.as_posix()[2:12]:
         raise ValueError("should be a local path, not a URL")
-    return folder / path.expanduser()
+    try:
+        (path := folder / path.expanduser()).exists()
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"is no usable path: {str(error)[:80]}") from None
+    return path
 
 
 File = Annotated[Path, AfterValidator(_beside_study)]
@@ -201,7 +205,7 @@ class Analysis(Table):
 class Study(Table):
     """A SirenScale study: the science of a campaign, and nothing on where it runs."""
 
-    model_config = ConfigDict(title="the top of the file, above all tables")
+    model_config = ConfigDict(title="the first lines, above all tables")
 
     seed: Annotated[Whole, between(0, 2**63 - 1)] = 0
     """All random numbers follow from this and from the labels."""

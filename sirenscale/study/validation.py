@@ -123,19 +123,28 @@ def explain(error: ValidationError, data: Any) -> str:
         return f"{key or 'the study'} needs the key {fault['loc'][-1]!r}."
     if fault["type"] == "value_error":
         message = fault["msg"].removeprefix("Value error, ")
+    elif fault["type"] == "too_short":
+        message = "should not be empty"
+    elif fault["type"] == "list_type" and isinstance(fault["input"], Mapping) and len(rivals) == 1:
+        message = f"should be a list of tables. Write [[{key}]], with two brackets"
+    elif fault["msg"].startswith("Input should be"):
+        wanted = " or ".join(dict.fromkeys(_wanted(own) for own in telling[:1] or rivals))
+        message = f"should be {wanted}, not {repr(fault['input'])[:60]}"
     else:
-        wanted = dict.fromkeys(
-            own["msg"]
-            .partition(", unable")[0]
-            .removeprefix("Input should be ")
-            .replace("valid ", "")
-            for own in telling[:1] or rivals
-        )
-        message = " or ".join(wanted).replace("dictionary or instance of", "table such as")
-        if fault["msg"].startswith("Input should be"):
-            message = f"should be {message}, not {repr(fault['input'])[:60]}"
+        message = fault["msg"]
     message += "" if message.endswith((".", "?")) else "."
-    return f"{key}: {message}" if key else message[0].upper() + message[1:]
+    return f"{key}: {message}" if key else message
+
+
+def _wanted(fault: Mapping[str, Any]) -> str:
+    kinds = {
+        "int": "a whole number",
+        "model": "a table",
+        "dict": "a table",
+        "bool": "true or false",
+    }
+    pydantic_says = fault["msg"].partition(", unable")[0].removeprefix("Input should be ")
+    return kinds.get(fault["type"].partition("_")[0], pydantic_says.replace("valid ", ""))
 
 
 def _path(location: Iterable[str | int], data: Any) -> tuple[str | int, ...]:
