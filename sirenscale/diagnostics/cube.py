@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError
@@ -49,6 +50,23 @@ def prior_range(results: xr.Dataset) -> tuple[float, float]:
     else:
         raise InputError("These results have lost their attribute 'study', which holds the prior.")
     return float(prior["min"]), float(prior["max"])
+
+
+def has_jumps(results: xr.Dataset) -> bool:
+    """Whether any posterior jumps, as with a step in the selection and exact redshifts."""
+    study = json.loads(results.attrs.get("study", "{}"))
+
+    def labels(table: str, key: str, name: str) -> set[str]:
+        given = results[name].values if name in results.coords else study.get(table, {}).get(key)
+        return set(np.atleast_1d(given).tolist())
+
+    errors = labels("analysis", "redshift_error", "redshift_error")
+    if "truth" in errors:
+        errors |= labels("truth", "redshift_error", "true_redshift_error")
+    exact = {"none"} | {
+        name for name, own in study.get("redshift_error", {}).items() if not own["sigma"]
+    }
+    return "step" in labels("analysis", "selection", "selection") and bool(errors & exact)
 
 
 def axes(data: xr.Dataset | xr.DataArray) -> list[str]:

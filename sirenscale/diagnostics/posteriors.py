@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics import density
-from sirenscale.diagnostics.cube import apply, prior_range, variable
+from sirenscale.diagnostics.cube import apply, has_jumps, prior_range, variable
 from sirenscale.diagnostics.patches import MARGIN, interpolate
 from sirenscale.errors import InputError
 from sirenscale.physics.arrays import Floats
@@ -26,6 +26,17 @@ def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
     return nodes, float(steps.mean())
 
 
+def _smooth_grid(results: xr.Dataset) -> tuple[Floats, float]:
+    """`even_grid`, for integrals that interpolate between the nodes."""
+    if has_jumps(results):
+        raise InputError(
+            'With selection = "step" and exact redshifts a posterior jumps between its '
+            "stored points, "
+            'so it cannot be integrated again. Leave those out: .sel(selection="exact").'
+        )
+    return even_grid(results)
+
+
 def _joined(cells: xr.DataArray) -> xr.DataArray:
     """A chunk of posteriors leaves few numbers: join these, so that later steps take few tasks."""
     if cells.chunks is None:
@@ -35,7 +46,7 @@ def _joined(cells: xr.DataArray) -> xr.DataArray:
 
 def highest_density_level(results: xr.Dataset) -> xr.DataArray:
     """For each cell, the level of the smallest highest-density region that holds the true H0."""
-    nodes, step = even_grid(results)
+    nodes, step = _smooth_grid(results)
     if not np.allclose(nodes[[0, -1]], prior_range(results)):
         raise InputError(
             "The selection cuts the posteriors along H0. For a narrower prior, use reweight."
@@ -54,7 +65,7 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     not have been drawn from the new prior. They are marked in the variable `outside` and keep
     their posterior, but their rank and moments are NaN: diagnostics leave them out and count them.
     """
-    nodes, step = even_grid(results)
+    nodes, step = _smooth_grid(results)
     low, high = float(nodes[0] if min is None else min), float(nodes[-1] if max is None else max)
     if not nodes[0] <= low < high <= nodes[-1]:
         raise InputError(

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.lines import Line2D
 
-from sirenscale.diagnostics.cube import variable
+from sirenscale.diagnostics.cube import has_jumps, variable
 from sirenscale.diagnostics.patches import interpolate
 from sirenscale.diagnostics.posteriors import even_grid
 from sirenscale.physics.arrays import Floats
@@ -33,8 +33,10 @@ def _examples(results: xr.Dataset, drawn: set[str | None]) -> xr.Dataset:
     return results
 
 
-def _smooth(log_p: Floats) -> tuple[Floats, Floats]:
+def _smooth(log_p: Floats, jumps: bool) -> tuple[Floats, Floats]:
     """Positions (in steps) and densities that draw a posterior however narrow it is."""
+    if jumps:
+        return np.arange(len(log_p), dtype=float), np.exp(log_p.astype(float))
     last = len(log_p) - 1
     (seen,) = np.nonzero(log_p > log_p.max() + 2 * _VISIBLE)
     close = np.linspace(max(seen[0] - 1, 0), min(seen[-1] + 1, last), 600)
@@ -74,7 +76,7 @@ def plot_posteriors(
             values = cell["log_posterior"].values.ravel()
             if not np.isfinite(values.max()):
                 continue
-            positions, density = _smooth(values)
+            positions, density = _smooth(values, has_jumps(cell.assign_attrs(results.attrs)))
             H0 = nodes[0] + step * positions
             ax.plot(H0, density, label=name, **style.line_style(look))
             truth = cell["H0_true"].item()

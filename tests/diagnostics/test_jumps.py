@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from mocks import run
+
+import sirenscale as ss
+
+
+def test_posteriors_that_jump_are_not_integrated_again(tmp_path):
+    study = {
+        "realizations": 3,
+        "los": [{"name": "a", "z": np.linspace(0.05, 0.6, 30)}],
+        "truth": {"redshift_error": ["none", "gair"]},
+        "analysis": {"selection": ["exact", "step"]},
+    }
+    results = run(study, tmp_path)
+    with pytest.raises(ss.InputError, match="jumps"):
+        ss.reweight(results, min=50)
+    with pytest.raises(ss.InputError, match="jumps"):
+        ss.coverage(results, interval="hpd")
+    for smooth in (results.sel(selection="exact"), results.sel(true_redshift_error="gair")):
+        np.testing.assert_allclose(ss.reweight(smooth)["rank"], smooth["rank"], atol=0.02)
+
+    cell = results.sel(selection="step", true_redshift_error="none", realization=0)
+    drawn = ss.plot_posteriors(cell).axes[0].lines[0].get_ydata()
+    np.testing.assert_allclose(drawn, np.exp(cell["log_posterior"].squeeze()), atol=1e-6)
