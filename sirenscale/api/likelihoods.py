@@ -24,7 +24,7 @@ from sirenscale.physics.redshifts import SmoothedCatalogs
 from sirenscale.study import schema, seeds
 from sirenscale.study.assumptions import BUILT_IN_MODELS
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
-from sirenscale.study.validation import Real, Table, Whole, Word, between, explain, known
+from sirenscale.study.validation import Real, Table, Word, between, explain, known
 
 
 class _Options(Table):
@@ -38,11 +38,11 @@ class _Options(Table):
     gw_likelihood: Word[Literal["exact", "unnormalized"]] = "exact"
     redshift_likelihood: Word[Literal["standard", "full"]] = "standard"
     completeness: str | SchechterTable = "none"
-    mag_limit: Annotated[Real, between(-10, 100)] | None = None
-    area_deg2: Annotated[Real, between(1e-4, 41_253)] | None = None
+    mag_limit: Annotated[float, between(-10, 100)] | None = None
+    area_deg2: Annotated[float, between(1e-4, 41_253)] | None = None
     k_correction: list[Real] | None = None
     depth: schema.Redshift | None = None
-    seed: Whole = 0
+    seed: int = 0
 
 
 def log_likelihood(

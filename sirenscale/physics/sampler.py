@@ -82,7 +82,7 @@ class Hosts:
         scale = edges[:, -1].copy()
         edges /= scale[:, None]
         # One increasing array lets a single search serve all rows.
-        stacked = (edges[:, :-1] + np.arange(len(reach))[:, None]).ravel()[1:]
+        stacked = (edges[:, :-1] + np.arange(len(reach), dtype=float)[:, None]).ravel()[1:]
         running = self._running
         # Within a slice, a uniform number maps linearly to the running weight of its galaxies.
         slope = (scale[:, None] / np.maximum(bound, 1e-300)).ravel()
@@ -98,7 +98,7 @@ class Hosts:
             place = pending if attempt == 0 else np.searchsorted(row, own) + _places(own)
             pick, noise = uniforms(attempt, place)
             pick *= 1 - 1e-9  # so that rounding never carries it into the next row
-            cell = count_below(stacked, np.add(pick, own), partial(evenly, per_unit=2 * slices))
+            cell = count_below(stacked, pick + own, partial(evenly, per_unit=2 * slices))
             pick -= lower.take(cell)
             target = before.take(cell) + np.maximum(pick, 0) * slope.take(cell)
             host = count_below(

@@ -12,13 +12,13 @@ from pydantic import ConfigDict, Field, JsonValue, model_validator
 from sirenscale.errors import InputError
 from sirenscale.physics.hosts import HostFamily, HostModel, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
-from sirenscale.study.validation import Real, Table, Word, between
+from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:
     from sirenscale.physics.redshifts import RedshiftError
 
-Epsilon = Annotated[Real, between(-10, 10)]
-Gamma = Annotated[Real, between(-20, 20)]
+Epsilon = Annotated[float, between(-10, 10)]
+Gamma = Annotated[float, between(-20, 20)]
 T = TypeVar("T", bound=float)
 
 
@@ -36,14 +36,15 @@ class Range(Table, Generic[T]):
 
 
 class Delay(Table):
-    t_min_myr: Annotated[Real, between(1, 5000)] = 50
+    t_min_myr: Annotated[float, between(1, 5000)] = 50
     """The shortest delay from star formation to merger, in Myr."""
-    slope: Annotated[Real, between(-4, 2)] = -1
+    slope: Annotated[float, between(-4, 2)] = -1
     """The power law of the delays."""
 
 
 class HostTable(Table):
-    model_config = ConfigDict(title="[f_rate.NAME]", extra="allow")
+    model_config = ConfigDict(extra="allow")
+    place = "[f_rate.NAME]"
     __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
 
     epsilon: Epsilon | Range[Epsilon] | None = None
@@ -123,15 +124,15 @@ class HostTable(Table):
 
 
 class RedshiftErrorTable(Table):
-    model_config = ConfigDict(title="[redshift_error.NAME]")
+    place = "[redshift_error.NAME]"
 
-    sigma: Annotated[Real, between(0, 0.2)] = 0
+    sigma: Annotated[float, between(0, 0.2)] = 0
     """The standard deviation, before scaling: 0, or at least 0.0001."""
     scaling: Word[Literal["1+z", "z", "constant"]] = "1+z"
     """What sigma is multiplied by, at the true redshift."""
-    outlier_fraction: Annotated[Real, between(0, 0.9)] = 0
+    outlier_fraction: Annotated[float, between(0, 0.9)] = 0
     """The share of galaxies whose observed redshift is a draw from the background."""
-    bias: Annotated[Real, between(-0.5, 0.5)] = 0
+    bias: Annotated[float, between(-0.5, 0.5)] = 0
     """Added to every observed redshift."""
 
     @model_validator(mode="after")
@@ -151,15 +152,15 @@ class RedshiftErrorTable(Table):
 
 
 class SchechterTable(Table):
-    model_config = ConfigDict(title="[luminosity_function.NAME]")
+    place = "[luminosity_function.NAME]"
 
-    phi_star: Annotated[Real, between(1e-8, 10)] = MICE.phi_star
+    phi_star: Annotated[float, between(1e-8, 10)] = MICE.phi_star
     """In h³/Mpc³."""
-    M_star: Annotated[Real, between(-26, -15)] = MICE.M_star
+    M_star: Annotated[float, between(-26, -15)] = MICE.M_star
     """M - 5 log h."""
-    alpha: Annotated[Real, between(-2, 2)] = MICE.alpha
+    alpha: Annotated[float, between(-2, 2)] = MICE.alpha
     """The slope at the faint end."""
-    M_faint: Annotated[Real, between(-26, -5)] = MICE.M_faint
+    M_faint: Annotated[float, between(-26, -5)] = MICE.M_faint
     """The faintest galaxy that can host a merger, as M - 5 log h."""
 
     @model_validator(mode="after")

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.hosts import BUILT_IN
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
-from sirenscale.study.validation import Axis, Real, Table, Whole, Word, between, known
+from sirenscale.study.validation import Axis, Real, Table, Word, between, known
 
 MAX_LINES = 100_000
 #: As a value in [analysis]: whatever the truth has in the same cell.
@@ -28,13 +28,13 @@ def _beside_study(path: Path, info: ValidationInfo) -> Path:
 
 File = Annotated[Path, AfterValidator(_beside_study)]
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Column = Annotated[Whole, between(0, 10_000), Field(strict=True)] | str
-Redshift = Annotated[Real, between(1e-5, MAX_REDSHIFT)]
-Density = Annotated[Real, between(0.01, 1)]
-Subsample = Annotated[Whole, between(1, 10**9)] | Word[Literal["all"]]
-Threshold = Annotated[Real, between(0.1, 10**6)]
-SigmaDl = Annotated[Real, between(0.005, 1)]
-Hubble = Annotated[Real, between(1, 1000)]
+Column = Annotated[int, Field(strict=True), between(0, 10_000)] | str
+Redshift = Annotated[float, between(1e-5, MAX_REDSHIFT)]
+Density = Annotated[float, between(0.01, 1)]
+Subsample = Annotated[int, between(1, 10**9)] | Word[Literal["all"]]
+Threshold = Annotated[float, between(0.1, 10**6)]
+SigmaDl = Annotated[float, between(0.005, 1)]
+Hubble = Annotated[float, between(1, 1000)]
 Nothing = Word[Literal["none"]]
 Follow = Word[Literal["truth"]]
 SkySelection = Word[Literal["per_los", "pooled"]]
@@ -66,7 +66,7 @@ class Reading(Table):
 
 
 class Catalog(Reading):
-    model_config = ConfigDict(title="[catalog]")
+    place = "[catalog]"
 
     kind: Word[Literal["clustered", "uniform"]] | None = None
     """A built-in universe, instead of a path."""
@@ -83,24 +83,24 @@ class Catalog(Reading):
 
 
 class LineOfSight(Reading):
-    model_config = ConfigDict(title="[[los]]")
+    place = "[[los]]"
 
     name: Name
     """The label, or its first part."""
     z: Annotated[list[Redshift], Field(min_length=1, max_length=10**6)] | None = None
     """The redshifts of inline galaxies."""
-    abs_mag: list[Annotated[Real, between(-35, 0)]] | None = None
+    abs_mag: list[Annotated[float, between(-35, 0)]] | None = None
     """Their absolute magnitudes, M - 5 log h."""
-    area_deg2: Annotated[Real, between(1e-4, 41_253)] | None = None
+    area_deg2: Annotated[float, between(1e-4, 41_253)] | None = None
     """The area of each pixel cut from [catalog]; or the area that own galaxies cover."""
-    count: Annotated[Whole, between(1, MAX_LINES)] | None = None
+    count: Annotated[int, between(1, MAX_LINES)] | None = None
     """The number of pixels. Left out, it is 1."""
-    ra: Annotated[Real, between(-360, 360)] | None = None
+    ra: Annotated[float, between(-360, 360)] | None = None
     """The centre of a cone, in degrees."""
-    dec: Annotated[Real, between(-90, 90)] | None = None
-    radius_deg: Annotated[Real, between(0.005, 180)] | None = None
+    dec: Annotated[float, between(-90, 90)] | None = None
+    radius_deg: Annotated[float, between(0.005, 180)] | None = None
     """The cone's radius."""
-    subsample: Annotated[Whole, between(1, 10**9)] | None = None
+    subsample: Annotated[int, between(1, 10**9)] | None = None
     """Keeps at most this many galaxies, whatever catalog.subsample says."""
     isotropic: bool = False
     """Adds the label NAME/all, whose events each come from a random pixel or file."""
@@ -130,23 +130,23 @@ class LineOfSight(Reading):
 
 
 class Events(Table):
-    model_config = ConfigDict(title="[events]")
+    place = "[events]"
 
     threshold: Axis[Threshold] = 1550.0
     """Events are detected below this observed distance, in Mpc."""
-    n_gw: Axis[Annotated[Whole, between(1, 100_000)]] = 200
+    n_gw: Axis[Annotated[int, between(1, 100_000)]] = 200
     """Detected events in each realization."""
     sigma_dl: Axis[SigmaDl] = 0.2
     """The fractional distance error."""
 
 
 class Prior(Table):
-    model_config = ConfigDict(title="[H0]")
+    place = "[H0]"
 
     min: Hubble = 40.0
     """The ends of the flat prior, in km/s/Mpc."""
     max: Hubble = 120.0
-    points: Annotated[Whole, between(2, 20_001)] = 161
+    points: Annotated[int, between(2, 20_001)] = 161
     """Evenly spaced values at which each posterior is stored."""
     true: Hubble | Word[Literal["prior"]] = "prior"
     """One number, or a draw from the prior for each realization."""
@@ -161,7 +161,7 @@ class Prior(Table):
 
 
 class Truth(Table):
-    model_config = ConfigDict(title="[truth]")
+    place = "[truth]"
 
     f_rate: Axis[Name] = "uniform"
     """The host model."""
@@ -175,12 +175,12 @@ class Truth(Table):
     """How isotropic events are shared among lines of sight."""
     double_count: Axis[bool] = False
     """Multiplies each host's weight by the catalogue's own density."""
-    mag_limit: Axis[Annotated[Real, between(-10, 100)] | Nothing] = "none"
+    mag_limit: Axis[Annotated[float, between(-10, 100)] | Nothing] = "none"
     """Fainter galaxies host events, but are missing from the analyst's catalogue."""
 
 
 class Analysis(Table):
-    model_config = ConfigDict(title="[analysis]")
+    place = "[analysis]"
 
     f_rate: Axis[Name] = FOLLOW
     """The host model."""
@@ -205,11 +205,11 @@ class Analysis(Table):
 class Study(Table):
     """A SirenScale study: the science of a campaign, and nothing on where it runs."""
 
-    model_config = ConfigDict(title="the first lines, above all tables")
+    place = "the first lines, above all tables"
 
-    seed: Annotated[Whole, between(0, 2**63 - 1)] = 0
+    seed: Annotated[int, between(0, 2**63 - 1)] = 0
     """All random numbers follow from this and from the labels."""
-    realizations: Annotated[Whole, between(1, 10**7)] = 100
+    realizations: Annotated[int, between(1, 10**7)] = 100
     """Simulated sets of events for each configuration."""
     catalog: Catalog = Field(default_factory=Catalog)
     los: Annotated[list[LineOfSight], Field(min_length=1, max_length=10_000)]

@@ -1,8 +1,10 @@
 """What all tables of a study file share: forgiving spelling, and errors that name the key."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
+from annotated_types import Ge, GroupedMetadata, Le
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -27,6 +29,9 @@ class Table(BaseModel):
         extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    #: Where the table stands in a study file.
+    place: ClassVar[str] = ""
+
     @model_validator(mode="before")
     @classmethod
     def _match_keys(cls, data: Any) -> Any:
@@ -50,9 +55,7 @@ class Table(BaseModel):
     def hint(cls, key: str) -> str:
         """Where an unknown key belongs, or what was meant."""
         homes = [
-            table.model_config["title"] or ""
-            for table in _tables(Table)
-            if key in table.model_fields and table.model_config.get("title")
+            table.place for table in _tables(Table) if table.place and key in table.model_fields
         ]
         return f"It belongs in {' or '.join(homes)}." if homes else suggest(key, cls.model_fields)
 
@@ -94,7 +97,6 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 _NUMBER = BeforeValidator(_not_boolean)
 Real = Annotated[float, _NUMBER]
-Whole = Annotated[int, _NUMBER]
 #: A fixed word, in any letter case.
 Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
 #: One value, or a list of them that becomes a dimension of the cube.
@@ -103,8 +105,15 @@ Axis: TypeAlias = (
 )
 
 
-def between(low: float, high: float) -> Any:
-    return Field(ge=low, le=high)
+@dataclass(frozen=True)
+class between(GroupedMetadata):
+    """A number within limits. In this order, the JSON Schema has them too."""
+
+    low: float
+    high: float
+
+    def __iter__(self) -> Iterator[object]:
+        yield from (Ge(self.low), Le(self.high), _NUMBER)
 
 
 def explain(error: ValidationError, data: Any) -> str:
