@@ -1,6 +1,7 @@
 """Finding and reading study files."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,11 +44,15 @@ def load_study(source: StudyLike) -> Study:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{source}: a study file can have at most {MAX_FILE_BYTES >> 20} MiB.")
     try:
-        data = tomllib.loads(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        data = tomllib.loads(text)
     except UnicodeError as error:
         raise InputError(f"{source}: this is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{source}: cannot be read as TOML: {error}.") from error
+        # Escaped, so that curly quotes and other spaces than the plain one show.
+        at = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(at[1]) - 1][:80]) if at else "."
+        raise InputError(f"{source}: cannot be read as TOML: {error}{line}") from error
     return _validate(data, path.absolute().parent, str(source))
 
 
