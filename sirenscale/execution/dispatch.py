@@ -1,9 +1,11 @@
 """Keeping a Dask cluster supplied with tasks."""
 
 import logging
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from queue import Empty, SimpleQueue
 
@@ -16,11 +18,26 @@ from sirenscale.store.tiling import Index
 log = logging.getLogger(__name__)
 
 #: Called often, with whether a task has just ended. It raises if no more workers will come.
-Watch = Callable[[bool], object]
+Watch = Callable[[bool], None]
 
 _LOOK_SECONDS = 0.25
 _WINDOW = 64
 _LOST = "The connection to the Dask scheduler was lost. Run again to go on."
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Unpickling this runs the task.
+
+    A worker that cannot import a function that it is sent dies without a word to the driver. Here
+    the import happens inside the task, so its error comes back.
+    """
+
+    assignment: Assignment
+    index: Index
+
+    def __reduce__(self) -> tuple[Callable[..., Result], tuple[Assignment, Index]]:
+        return attempt, (self.assignment, self.index)
 
 
 class Dispatcher:
@@ -61,7 +78,9 @@ class Dispatcher:
                     since_count = 0
                 window = max(1, self._workers) if suspect else _WINDOW + 3 * self._workers
                 for index in islice(waiting, max(0, (self._most or window) - len(running))):
-                    future = executor.submit(attempt, self._assignment, index)
+                    future = executor.submit(
+                        pickle.loads, pickle.dumps(_Call(self._assignment, index))
+                    )
                     running[future] = index
                     future.add_done_callback(ended.put)
                 if not running:
@@ -103,6 +122,6 @@ def _cannot_run(error: BaseException) -> RunError:
     """`attempt` raises nothing, so this came from loading it."""
     cause = error.__cause__ or error
     return RunError(
-        f"The cluster cannot load SirenScale's tasks: {type(cause).__name__}: {cause}. Install "
-        "the same SirenScale for the scheduler and all workers."
+        f"A worker cannot load SirenScale's tasks: {type(cause).__name__}: {cause}. Install "
+        "the same SirenScale for all workers."
     )

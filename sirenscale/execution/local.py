@@ -43,10 +43,10 @@ class LocalWorkers:
         except EOFError:
             raise RunError(_STOPPED) from None
         # Each worker holds its next task, and so never waits for the scheduler.
-        with private_client(keys, {"host": "127.0.0.1"}, 2.0, dashboard) as client:
+        with private_client(keys, {"host": "127.0.0.1"}, 2.0, dashboard) as (client, scheduler):
             try:
                 with suppress(BrokenPipeError):  # `watch` reports it
-                    self._pipe.send((client.cluster.scheduler_address, workers))
+                    self._pipe.send((scheduler.address, workers))
                 yield client
             finally:
                 self._pipe.close()  # at which the pool ends its workers and itself

@@ -29,6 +29,7 @@ class ProgressBar:
             console=console,
             refresh_per_second=4,
             speed_estimate_period=600,
+            get_time=monotonic,
             redirect_stdout=False,
         )
         self._start = self._printed = monotonic()

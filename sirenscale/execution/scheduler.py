@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def private_client(
     keys: Security, options: dict[str, Any], saturation: float, dashboard: bool
-) -> Iterator[Client]:
-    """`options` are those of `distributed.Scheduler`, such as the host to listen on."""
+) -> Iterator[tuple[Client, Any]]:
+    """A client and its scheduler. `options` are the latter's, such as the host to listen on."""
     options = options | {
         "protocol": "tls",
         "security": keys,
@@ -55,7 +55,7 @@ def private_client(
             log.warning(
                 "Dashboard, for every user of this machine: http://127.0.0.1:%d/status", port
             )
-        yield stack.enter_context(Client(cluster, set_as_default=False))
+        yield stack.enter_context(Client(cluster, set_as_default=False)), cluster.scheduler
 
 
 @contextmanager

@@ -98,7 +98,12 @@ class Site:
             return Dispatcher(client, assignment, watch)
 
         client = self.client or stack.enter_context(running_client(self.scheduler or ""))
-        dispatcher = Dispatcher(client, assignment, lambda busy: busy and note(""), self.workers)
+
+        def stop_waiting(progressed: bool) -> None:
+            if progressed:
+                note("")
+
+        dispatcher = Dispatcher(client, assignment, stop_waiting, self.workers)
         if not dispatcher.check_workers():
             note("Waiting for workers")
         return dispatcher

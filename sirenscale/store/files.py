@@ -99,6 +99,8 @@ class Writer:
             descriptor = os.open(self.root / folder, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
+            except OSError as error:
+                raise unwritable(self.root, error) from None
             finally:
                 os.close(descriptor)
 

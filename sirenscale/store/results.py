@@ -41,4 +41,4 @@ def _open(root: Path, manifest: Manifest) -> "xr.Dataset":
     import xarray as xr
 
     store = CheckedStore(root, complete=variables.given(manifest.campaign))
-    return xr.open_dataset(store, engine="zarr", consolidated=True, cache=False)
+    return xr.open_dataset(store, engine="zarr", consolidated=True, cache=False)  # type: ignore[arg-type]

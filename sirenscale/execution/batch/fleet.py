@@ -41,10 +41,10 @@ def batch_client(
     template.logs.mkdir(parents=True, exist_ok=True)
     # A worker holds only the task that it runs, so a job that is killed takes no other along.
     with (
-        private_client(keys, template.scheduler_options, 1.0, dashboard) as client,
+        private_client(keys, template.scheduler_options, 1.0, dashboard) as (client, scheduler),
         ThreadPoolExecutor(1) as thread,
     ):
-        fleet = Fleet(template, jobs, client.cluster.scheduler, folder, writer.run[:6], note)
+        fleet = Fleet(template, jobs, scheduler, folder, writer.run[:6], note)
         keeping = thread.submit(fleet.keep)
 
         def watch(progressed: bool) -> None:

@@ -88,7 +88,6 @@ class JobTemplate:
         certificate = _literal(keys / CERTIFICATE)
         options = [
             "--nthreads 1",
-            "--protocol tls",
             f"--tls-ca-file {certificate} --tls-cert {certificate}",
             f"--tls-key {_literal(keys / KEY)}",
             f"--no-dashboard --dashboard-address {HTTP_ADDRESS}",

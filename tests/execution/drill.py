@@ -1,0 +1,140 @@
+"""The fault drill: SIGKILL at random moments, while a store is created, filled and extended.
+
+    PYTHONPATH=tests python -m execution.drill --kills 200 --seed 1
+
+After each kill, all that the store shows must be right. Running the same command again must then
+give the very bytes of a run that nothing disturbed.
+"""
+
+import argparse
+import random
+import shutil
+import tempfile
+import time
+from collections import Counter
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from execution import campaigns
+from execution.campaigns import alive, contents, finish, kill, saved, started, until, workers
+
+import sirenscale as ss
+from sirenscale.store import layout, root
+
+#: Who is killed, and in which part of the run.
+CASES = [
+    ("driver", "layout"),
+    ("workers", "work"),
+    ("both", "work"),
+    ("both", "layout"),
+    ("worker", "work"),
+    ("driver", "work"),
+    ("driver", "start"),
+]
+_KILLS_PER_STAGE = 3
+
+
+def stages(folder):
+    """A study with files and subsamples, and then the same grown along every axis."""
+    rng = np.random.default_rng(0)
+    for name in "abc":
+        np.savetxt(folder / f"{name}.csv", rng.uniform(0.02, 0.6, 200), header="z", comments="")
+    lines = [{"name": name, "path": f"{name}.csv"} for name in "abc"]
+    first = campaigns.study(
+        los=lines[:2], realizations=18, catalog={"subsample": [40]}, analysis={"f_rate": "uniform"}
+    )
+    yield first
+    yield first | {
+        "los": lines,
+        "realizations": 21,
+        "catalog": {"subsample": [40, "all"]},
+        "events": {"threshold": [800, 1550, 500], "n_gw": [5, 10, 20], "sigma_dl": 0.2},
+        "analysis": {"f_rate": ["uniform", "no_luminosity"]},
+    }
+
+
+def strike(arguments, store, victim, moment, rng):
+    """Whether the kill came before the run's end. If it spares the driver, that must finish."""
+
+    def written():
+        return {(file.name, file.stat().st_ino) for file in (store / "rank").glob("c.*")}
+
+    before, tasks = written(), rng.randint(1, 6)
+    ready = {
+        "start": lambda: any((store / "_sirenscale").glob("staging/*")),
+        "layout": lambda: (store / layout.RESHAPING).exists() or written() != before,
+        "work": lambda: len(written() - before) >= tasks,
+    }[moment]
+    with started(*arguments) as driver:
+        until(lambda: ready() or driver.poll() is not None, pause=0.002)
+        moment = "layout" if (store / layout.RESHAPING).exists() else moment
+        time.sleep(rng.uniform(0, {"start": 0.5, "layout": 0.08, "work": 0.03}[moment]))
+        if driver.poll() is not None:
+            assert finish(driver)[0] == 0
+            return False
+        family, crew = driver.children(recursive=True), workers(driver)
+        targets = {
+            "driver": [driver],
+            "both": [driver, *family],
+            "workers": crew,
+            "worker": rng.sample(crew, min(1, len(crew))),
+        }[victim]
+        kill(targets)
+        status, messages = finish(driver)
+        assert driver in targets or status == 0, messages
+        until(lambda: not alive(family))
+        return bool(targets)
+
+
+def require_no_wrong_number(store, clean):
+    if root.exists(store):
+        found = ss.open_results(store).load()
+        expected = clean.isel({dim: slice(size) for dim, size in found.sizes.items()})
+        for name, values in found.data_vars.items():
+            same = values.values == expected[name].values
+            assert (same | np.isnan(values.values)).all(), name
+        assert ss.status(store)["done"] <= found["rank"].count()
+        assert ss.verify(store) == {}
+
+
+def drill(folder, kills, seed):
+    """Counts the kills by stage, victim, and the state in which each left the store."""
+    rng, cases, tally = random.Random(seed), cycle(CASES), Counter()
+    store, references = folder / "out.zarr", []
+    for settings in stages(folder):
+        with campaigns.small_chunks():
+            file = saved(settings, folder)
+            results = ss.run(file, folder / "clean.zarr", workers=1, progress=False).load()
+        references.append((settings, results, contents(folder / "clean.zarr")))
+
+    while tally.total() < kills:
+        shutil.rmtree(store, ignore_errors=True)
+        for stage, (settings, results, clean) in zip(("new", "grown"), references, strict=True):
+            arguments = ["run", saved(settings, folder), "-o", store, "-j", 2]
+            for _ in range(min(_KILLS_PER_STAGE, kills - tally.total())):
+                victim, moment = next(cases)
+                if strike(arguments, store, victim, moment, rng):
+                    reshaping = (store / layout.RESHAPING).exists() or not root.exists(store)
+                    tally[stage, victim, "laying out" if reshaping else "laid out"] += 1
+                require_no_wrong_number(store, results)
+                if contents(store) == clean:
+                    break
+            with campaigns.small_chunks():
+                ss.run(arguments[1], store, workers=1, progress=False)
+            assert contents(store) == clean
+            assert ss.verify(store) == {}
+            assert not list((store / "_sirenscale/staging").iterdir())
+    return tally
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        tally = drill(Path(scratch), given.kills, given.seed)
+    for case, number in sorted(tally.items()):
+        print(f"{number:4}  {', '.join(case)}")
+    print(f"{tally.total()} kills, and every store ended bit-identical to a clean run.")

@@ -1,0 +1,129 @@
+import re
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+from distributed import Client, Security
+from execution import campaigns
+from execution.campaigns import alive, blocked, command, contents, finish, listening, started, until
+
+import sirenscale as ss
+from sirenscale.execution.settings import WORKER_ENVIRONMENT
+from sirenscale.execution.tls import independent_connections
+
+
+def test_two_workers_give_the_bytes_of_one_and_leave_no_process(study_file, store, clean):
+    before = psutil.Process().children(recursive=True)
+    results = ss.run(study_file, store, workers=2)
+    assert contents(store) == clean
+    assert results["rank"].notnull().all()
+    assert psutil.Process().children(recursive=True) == before
+
+
+def test_a_script_needs_no_main_guard(tmp_path, study_file):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sirenscale as ss\n"
+        "print('once')\n"
+        "print(int(ss.run('study.toml', 'out.zarr', workers=2, progress=False)['rank'].count()))\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-W", "error", script],
+        cwd=tmp_path,
+        env=campaigns.environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "once\n96\n", "")
+
+
+def test_a_run_in_progress_is_closed_to_others_but_can_be_read(study_file, store, gate, clean):
+    with started("run", study_file, "-o", store, "-j", 2) as driver:
+        until(lambda: len(blocked(gate.parent)) == 2 and ss.status(store)["done"])
+        ports = listening([driver, *driver.children(recursive=True)])
+        assert [port.ip for port in ports] == ["127.0.0.1"] * 3  # scheduler and workers
+        for port in ports:
+            campaigns.require_keys(port)
+        with pytest.raises(OSError):
+            address = "tls://{}:{}".format(*listening([driver])[0])
+            Client(address, security=Security.temporary(), timeout=1)
+        worker = psutil.Process(blocked(gate.parent)[0])
+        assert worker.environ().items() >= WORKER_ENVIRONMENT.items()
+
+        with pytest.raises(ss.InputError, match="in use by another run"):
+            ss.run(study_file, store)
+        with pytest.raises(ss.InputError, match="in use by another run"):
+            ss.verify(store, repair=True)
+        assert ss.verify(store) == {}
+        rank = ss.open_results(store)["rank"]
+        assert rank.sel(los="near").notnull().any() and rank.sel(los="far").isnull().all()
+
+        gate.unlink()
+        assert finish(driver)[0] == 0
+    assert contents(store) == clean
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_stopped_run_ends_its_workers_and_resumes(study_file, store, gate, clean, number):
+    with started("run", study_file, "-o", store, "-j", 2) as driver:
+        until(lambda: blocked(gate.parent) and ss.status(store)["done"])
+        family = driver.children(recursive=True)
+        driver.send_signal(number)
+        status, messages = finish(driver)
+    if number != signal.SIGKILL:
+        assert status == 130
+        assert messages.endswith("Interrupted. The same command goes on from here.\n")
+    until(lambda: not alive(family))
+    assert 0 < ss.status(store)["done"] < 96
+    ss.run(study_file, store, workers=1)
+    assert contents(store) == clean
+
+
+def test_tasks_that_kill_their_workers_are_recorded_and_no_others(study_file, store, clean):
+    (store.parent / "die").touch()
+    status, messages = command("run", study_file, "-o", store, "-j", 2)
+    assert status == 1
+    assert re.search("48 of 96 posteriors failed.*\nlos = far, .*worker died", messages)
+    assert [ss.status(store)[count] for count in ("done", "failed")] == [48, 48]
+    ss.run(study_file, store, workers=1)
+    assert contents(store) == clean
+
+
+def test_a_run_whose_pool_is_killed_says_so(study_file, store, gate):
+    with started("run", study_file, "-o", store, "-j", 2) as driver:
+        until(lambda: blocked(gate.parent))
+        family = driver.children(recursive=True)
+        campaigns.kill(driver.children())
+        status, messages = finish(driver)
+    assert status == 1 and "error: The local workers have stopped" in messages
+    until(lambda: not alive(family))
+
+
+def test_a_broken_tls_connection_does_not_break_another():
+    """Without the cure this fails on some builds, such as conda-forge's with OpenSSL 3.6."""
+    keys = Security.temporary()
+    client = keys.get_connection_args("client")["ssl_context"]
+    server = keys.get_listen_args("scheduler")["ssl_context"]
+
+    def connection():
+        near, far = socket.socketpair()
+        with ThreadPoolExecutor(1) as thread:
+            accepted = thread.submit(server.wrap_socket, far, server_side=True)
+            return client.wrap_socket(near), accepted.result()
+
+    with independent_connections():
+        (broken, gone), (healthy, peer) = connection(), connection()
+    assert ssl.SSLContext.sslsocket_class is ssl.SSLSocket
+    with broken, healthy, peer:
+        healthy.setblocking(False)
+        gone.close()
+        with suppress(OSError):
+            broken.recv(1)
+        with pytest.raises(ssl.SSLWantReadError):
+            healthy.recv(1)

@@ -1,0 +1,133 @@
+"""Against the real Slurm that tests/slurm-local starts. Each test sees only its own jobs."""
+
+import os
+import re
+import signal
+import stat
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from execution import campaigns
+from execution.campaigns import blocked, command, contents, finish, listening, started, until
+
+import sirenscale as ss
+from sirenscale.execution.settings import WORKER_ENVIRONMENT
+
+pytestmark = pytest.mark.skipif(
+    "SLURM_LOCAL_DIR" not in os.environ,
+    reason='there is no Slurm: start one with eval "$(tests/slurm-local start)"',
+)
+DEPLOY = campaigns.TESTS.parent / "deploy"
+
+
+def call(*arguments, **options):
+    return subprocess.check_output(list(map(str, arguments)), text=True, **options).split()
+
+
+class Slurm:
+    def __init__(self, folder):
+        self.name, self._file = uuid.uuid4().hex, folder / "slurm.yaml"
+
+    def file(self, **changes):
+        """deploy/slurm.yaml, cut down to this machine."""
+        settings = yaml.safe_load((DEPLOY / "slurm.yaml").read_text())
+        own = {"cores": 1, "memory": "2GB", "interface": "lo"}
+        settings["jobqueue"]["slurm"] |= own | {"name": self.name} | changes
+        self._file.write_text(yaml.safe_dump(settings))
+        return self._file
+
+    def jobs(self, states="pending,running"):
+        return call("squeue", "-h", "-o", "%i", "--name", self.name, "--states", states)
+
+    def cancel(self):
+        call("scancel", "--name", self.name)
+
+
+@pytest.fixture
+def slurm(tmp_path):
+    yield (slurm := Slurm(tmp_path))
+    slurm.cancel()
+
+
+def test_a_campaign_whose_jobs_are_cancelled_midway_gives_the_bytes_of_a_local_run(
+    slurm, study_file, gate, clean
+):
+    store = gate.parent / "it's $(a) 100%j.zarr"
+    with started("run", study_file, "-o", store, "--cluster", slurm.file(), "-j", 2) as driver:
+        until(lambda: len(blocked(gate.parent)) == 2 and ss.status(store)["done"])
+        workers = [psutil.Process(number) for number in blocked(gate.parent)]
+        assert workers[0].environ().items() >= WORKER_ENVIRONMENT.items()
+        ports = listening([driver, *workers, *(worker.parent() for worker in workers)])
+        assert [port.ip for port in ports] == ["127.0.0.1"] * 5  # with the nannies
+        for port in ports:
+            campaigns.require_keys(port)
+        [key] = store.rglob("key.pem")
+        assert [stat.S_IMODE(path.stat().st_mode) for path in (key, key.parent)] == [0o600, 0o700]
+
+        first = slurm.jobs()
+        slurm.cancel()
+        until(lambda: not campaigns.alive(workers))
+        until(lambda: len(set(slurm.jobs()) - set(first)) == 2, pause=0.2)
+        gate.unlink()
+        status, messages = finish(driver)
+    assert status == 0, messages
+    assert contents(store) == clean
+    assert slurm.jobs() == [] and not list(store.rglob("*.pem"))
+
+
+def test_a_wrong_partition_fails_at_once_in_slurms_words(slurm, study_file, store):
+    status, messages = command("run", study_file, "-o", store, "--cluster", slurm.file(queue="no"))
+    assert status == 1
+    assert re.fullmatch("error: The job was rejected: .*invalid partition.*\n", messages)
+
+
+def test_a_job_that_crashes_stops_the_run_in_its_own_words(slurm, study_file, store):
+    file = slurm.file(python="/no/python")
+    with pytest.raises(ss.RunError, match=r"ended with no worker.*\n.*/no/python: No such file"):
+        ss.run(study_file, store, cluster=file)
+    assert slurm.jobs() == []
+
+
+def test_waiting_jobs_show_as_waiting_and_ctrl_c_cancels_them(slurm, study_file, store):
+    file = slurm.file(**{"cores": 2, "job-extra-directives": ["--begin=now+1hour"]})
+    with started("run", study_file, "-o", store, "--cluster", file, "-j", 5) as driver:
+        assert driver.stderr.readline() == "0 of 96 posteriors. Jobs: 0 running, 3 waiting\n"
+        assert len(slurm.jobs()) == 3
+        driver.send_signal(signal.SIGINT)
+        assert finish(driver)[0] == 130
+    assert slurm.jobs() == [] and not list(store.rglob("*.pem"))
+
+
+def test_the_jobs_of_a_killed_driver_end_by_themselves(slurm, study_file, store, gate, clean):
+    with started("run", study_file, "-o", store, "--cluster", slurm.file()) as driver:
+        until(lambda: blocked(gate.parent))
+        driver.kill()
+    gate.unlink()
+    ss.run(study_file, store)
+    until(lambda: not slurm.jobs(), pause=0.2)
+    assert contents(store) == clean and not list(store.rglob("*.pem"))
+
+
+def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, store, gate, clean):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("sirenscale.execution.site.Site.open", lambda *_: signal.raise_signal(2))
+        ss.run(study_file, store)  # an empty store with small chunks
+    environment = campaigns.environment()
+    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    options = ["--parsable", f"--job-name={slurm.name}", "--time=30", DEPLOY / "driver.sbatch"]
+    [job] = call(
+        "sbatch", *options, study_file, "-o", store, "-j", 2, env=environment, cwd=gate.parent
+    )
+    until(lambda: blocked(gate.parent))
+    call("scancel", "--batch", "--signal=USR1", job)  # as Slurm does before the walltime ends
+    until(lambda: slurm.jobs("pending"), pause=0.2)
+    gate.unlink()
+    call("scontrol", "update", f"JobId={job}", "StartTime=now+3")  # not in two minutes
+    until(lambda: slurm.jobs("completed"), pause=0.2)
+    assert contents(store) == clean
+    assert "Interrupted" in (gate.parent / f"slurm-{job}.out").read_text()

@@ -1,0 +1,1 @@
+from execution.conftest import small_chunks, store  # noqa: F401
