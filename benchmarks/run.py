@@ -36,7 +36,7 @@ def distances(count):
 
 @cache
 def direct_seconds(n_gw=200, galaxies=3000, points=401, dtype=np.float32):
-    """One posterior by the direct sum. A long one is timed on fewer points, as each costs the same."""
+    """One posterior by the direct sum. A long one is timed on fewer points, and scaled."""
     timed = int(np.clip(3e8 // (n_gw * galaxies), 1, points))
     arrays = distances(n_gw), np.linspace(40, 120, timed), redshifts(galaxies), np.ones(galaxies)
     return best(partial(direct_sum, *arrays, dtype=dtype)) * points / timed
@@ -48,7 +48,8 @@ def imports():
 
 
 def against_direct(case, timing, posteriors, each, cores, beside="direct sum"):
-    notes = f"{duration(timing.seconds * cores / posteriors)} a posterior and core, {timing.gigabytes:.2f} GB"
+    cost = duration(timing.seconds * cores / posteriors)
+    notes = f"{cost} a posterior and core, {timing.gigabytes:.2f} GB"
     row(case, timing.seconds, beside, each * posteriors, notes, cores)
 
 
@@ -71,7 +72,8 @@ def headline(folder):
         floor,
         f"{written / 1e9:.2f} GB written",
     )
-    script = f"import sirenscale as ss; ss.run({str(study)!r}, {str(folder / 'python.zarr')!r}, workers=2)"
+    paths = str(study), str(folder / "python.zarr")
+    script = f"import sirenscale as ss; ss.run(*{paths!r}, workers=2)"
     against_direct("`ss.run(workers=2)`", python("-c", script), 946_800, direct_seconds(), 2)
 
     heading("Commands on that campaign")
@@ -121,13 +123,12 @@ def gair(folder):
     store, catalog = folder / "gair.zarr", {"kind": "clustered"}
     study = {"catalog": catalog, "truth": {"redshift_error": "gair"}}
     dense = study | {"los": [inputs.gair_cone("D15")], "realizations": 10_000}
-    each = best(
-        partial(
-            direct_sum_with_kernels, distances(200), np.linspace(40, 120, 161), redshifts(48_028)
-        )
-    )
     two = fresh_run(dense, store, "-j", 2)
-    against_direct("D15, 10,000 realizations", two, 10_000, each, 2, "direct sum with kernels")
+    arrays = distances(200), np.linspace(40, 120, 161), redshifts(48_028)
+    for dtype in ("float32", "float64"):
+        each = best(partial(direct_sum_with_kernels, *arrays, dtype=dtype))
+        beside = f"direct sum with kernels, {dtype}"
+        against_direct("D15, 10,000 realizations", two, 10_000, each, 2, beside)
     sparse = study | {"los": [inputs.gair_cone("D21")], "analysis": {"redshift_likelihood": "full"}}
     for sigma_dl in (0.1, 0.2):
         timing = fresh_run(

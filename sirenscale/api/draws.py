@@ -82,7 +82,8 @@ def events(
     """The events of a cell: observed distance `dl`, `z_host`, and `member` if it is isotropic.
 
     `store` may also be a study. A label can be left out where its axis has one value, or does not
-    change the events. By default there are as many events as the largest `n_gw`.
+    change the events. By default there are as many events as the largest `n_gw`. Where the true
+    host model has ranges, the attributes hold the values that were drawn.
     """
     sky = _sky(store, los)
     campaign = sky.campaign
@@ -103,7 +104,8 @@ def events(
         columns["member"] = np.array(block.members, object)[found.los[0, 0]]
     scalars = {name: cell[name] for name in ("los", "threshold", "sigma_dl")}
     scalars |= {"realization": number[0], "H0_true": block.H0_true[0]}
-    return _dataset("event", columns).assign_coords(
+    found_events = _dataset("event", columns).assign_attrs(block.drawn_parameters())
+    return found_events.assign_coords(
         {name: ((), value, describe(name)) for name, value in scalars.items()}
     )
 

@@ -10,6 +10,7 @@ from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.events import Events
 from sirenscale.physics.galaxies import Galaxies
+from sirenscale.physics.hosts import HostFamily
 from sirenscale.physics.inference import Inference
 from sirenscale.physics.likelihood import lattice_step
 from sirenscale.physics.simulate import Detections, simulate
@@ -60,8 +61,18 @@ class Block:
             self.H0_true,
             self._thresholds,
             self._sigma_dl,
-            seeds.EventChance(self._seed, self._los, self._realizations, self._n_gw[-1]),
+            self._chance(),
         )
+
+    def _chance(self) -> seeds.EventChance:
+        return seeds.EventChance(self._seed, self._los, self._realizations, self._n_gw[-1])
+
+    def drawn_parameters(self) -> dict[str, float]:
+        """Those of the true host model that are ranges, in the first realization."""
+        if not isinstance(family := self._truth.f_rate, HostFamily):
+            return {}
+        model = family.at(self._chance().host_parameters()[0])
+        return {name: getattr(model, name) for name, _, _ in family.ranges}
 
     def events(self, analyses: Iterable[Analysis]) -> Events:
         found = self.simulate(analyses)

@@ -1,6 +1,6 @@
 """Host models: how likely each galaxy is to host a merger (Perna et al. 2025, Eq. 8)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -94,6 +94,31 @@ class PowerLaw(HostModel):
         return self.epsilon if self.column is None else None
 
 
+@dataclass(frozen=True, eq=False)
+class Plugin(HostModel):
+    """A user's model. This can be a key of a cache whatever its class says of equality."""
+
+    model: HostModel
+
+    def __repr__(self) -> str:
+        return type(self.model).__name__
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        given: str | Iterable[str] = self.model.columns
+        return (given,) if isinstance(given, str) else tuple(given)
+
+    def weight(self, galaxies: Mapping[str, Floats]) -> Floats | float:
+        # Copies, because other models read the same columns.
+        return self.model.weight({name: galaxies[name].copy() for name in self.columns})
+
+    def rate(self, z: Floats) -> Floats | float:
+        return self.model.rate(z.copy())
+
+    def luminosity_exponent(self) -> float | None:
+        return self.model.luminosity_exponent()
+
+
 @dataclass(frozen=True)
 class HostFamily:
     """Power laws with a flat prior on some parameters, each given as (name, min, max)."""
@@ -143,7 +168,6 @@ def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
 
 
 def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) -> Floats:
-    name = repr(model) if isinstance(model, PowerLaw) else type(model).__name__
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(factor(), float)
@@ -155,9 +179,9 @@ def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) 
         TypeError,
         ValueError,
     ) as error:
-        raise InputError(f"{name} failed with {error!r}.") from error
+        raise InputError(f"{model} failed with {error!r}.") from error
     if values.shape not in ((), (size,)):
-        raise InputError(f"{name} returned weights of shape {values.shape} for {size} galaxies.")
+        raise InputError(f"{model} returned weights of shape {values.shape} for {size} galaxies.")
     if values.size and not (values.min() >= 0 and values.max() < 1e250):
-        raise InputError(f"{name} returned weights that are negative or not finite.")
+        raise InputError(f"{model} returned weights that are negative or not finite.")
     return np.broadcast_to(values, size)

@@ -10,24 +10,22 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
 from sirenscale.physics import lattice
 from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
-from sirenscale.physics.cosmology import redshift_at, scaled_distance
-from sirenscale.physics.detector import (
-    detection_probability,
-    log_detection_probability,
-    log_distance_likelihood,
-)
+from sirenscale.physics.cosmology import scaled_distance
 from sirenscale.physics.events import Events, Histogram
 from sirenscale.physics.hosts import HostModel
-from sirenscale.physics.sources import Sources, log_sum
+from sirenscale.physics.tables import (
+    log_detected_weight,
+    log_event_density,
+    log_weight_within,
+    require_detectable,
+)
 
-_NEGLIGIBLE = 25.0  # e-folds below the largest term at which a source is left out of a sum
 _TOLERANCE = 1e-3  # of the estimated error, which is several times the true one
 _REFINEMENTS = 4
 
@@ -35,42 +33,6 @@ _REFINEMENTS = 4
 def lattice_step(sigma_dl: float, n_gw: int) -> float:
     """The step in ln distance and ln H0. Errors add up over events, so more need a finer one."""
     return float(min(sigma_dl, 0.3) / 8 * min(1.0, 500 / n_gw) ** (1 / 6))
-
-
-def log_event_density(
-    u: Floats, distance: Floats, weight: Floats, sigma_dl: float, analysis: Analysis
-) -> Floats:
-    """ln F(u) for sources at `distance` with `weight` (row, source), as (row, u)."""
-    normalized = analysis.gw_likelihood == "exact"
-
-    def kernel(u: Floats | float, distance: Floats) -> Floats:
-        return log_distance_likelihood(u, distance, sigma_dl, normalized=normalized)
-
-    with np.errstate(divide="ignore"):
-        least, most = np.log(weight.min(axis=0)), np.log(weight.max(axis=0))
-    table = np.empty((len(weight), len(u)))
-    for start in range(0, len(u), 96):
-        block = u[start : start + 96]
-        low, high = block.min(), block.max()
-        # Each term is concave in u, which bounds it over the block from below and above.
-        floor = np.max(least + np.minimum(kernel(low, distance), kernel(high, distance)))
-        near = most + kernel(np.clip(distance, low, high), distance) >= floor - _NEGLIGIBLE
-        table[:, start : start + 96] = log_sum(
-            kernel(block[:, None], distance[near]), weight[:, near]
-        )
-    return table
-
-
-def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_dl: float) -> Floats:
-    """ln Σ w P_det for thresholds `reach` in the units of `distance`, as (row, *reach.shape)."""
-    table = []
-    for block in np.array_split(reach.reshape(-1, 1), 1 + reach.size * len(distance) // 2**18):
-        total = weight @ detection_probability(distance, block, sigma_dl).T
-        if np.all(total > 1e-200 * max(weight.max(), 1)):
-            table.append(np.log(total))
-        else:
-            table.append(log_sum(log_detection_probability(distance, block, sigma_dl), weight))
-    return np.asarray(np.hstack(table).reshape(len(weight), *reach.shape))
 
 
 def jacobian(analysis: Analysis, nodes: Ints, step: float) -> Floats:
@@ -142,7 +104,7 @@ def _on_lattice(
                 raise InputError("The analysis sees no possible host.")
             distance = scaled_distance(sources.z, analysis.Om0)
             if sharp:
-                detected = _log_weight_within(sources, events.thresholds, H0, analysis)
+                detected = log_weight_within(sources, events.thresholds, H0, analysis)
             else:
                 reach = np.outer(events.thresholds, np.exp(step * nodes))
                 detected = log_detected_weight(distance, sources.weight, reach, events.sigma_dl)
@@ -196,21 +158,3 @@ def _sum_over_events(
         else:
             for row, own in enumerate(weight.reshape(*total.shape[:-1], -1)):
                 part[row] += own @ runs[row, starts, nodes]
-
-
-def _log_weight_within(
-    sources: Sources, thresholds: Floats, H0: Floats, analysis: Analysis
-) -> Floats:
-    """ln Σ w over hosts whose true distance is below the threshold (Gair's inconsistency 2)."""
-    edge = redshift_at(np.outer(thresholds, H0).ravel(), analysis.Om0)
-    with np.errstate(divide="ignore"):
-        return np.log(sources.below(edge)).reshape(-1, len(thresholds), len(H0))
-
-
-def require_detectable(found: NDArray[np.bool_], thresholds: Floats, H0: Floats) -> None:
-    if not found.all():
-        _, threshold, point = np.argwhere(~found)[0]
-        raise InputError(
-            f'With selection = "step" no host lies within {thresholds[threshold]:g} Mpc at '
-            f"H0 = {H0[point]:.4g}, so the likelihood is infinite. Raise the threshold or H0.min."
-        )

@@ -74,7 +74,7 @@ def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
     if campaign.uses("completeness", "none") and not universe:
         if area_deg2(entry) is None:
             raise InputError(f"{where} needs area_deg2, the sky that it covers, for completeness.")
-        if isinstance(campaign.reading(entry).k_correction, str):
+        if entry.kind != "inline" and not isinstance(campaign.reading(entry).k_correction, list):
             raise InputError(
-                f"{where}: completeness needs k_correction as a polynomial, not a column."
+                f"{where}: completeness needs k_correction as a polynomial in z; [0] for none."
             )

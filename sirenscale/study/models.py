@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVa
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from sirenscale.errors import InputError
-from sirenscale.physics.hosts import HostFamily, HostModel, PowerLaw
+from sirenscale.physics.hosts import HostFamily, HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
 from sirenscale.study.validation import Table, Word, between
 
@@ -85,7 +85,7 @@ class HostTable(Table):
         if self.plugin:
             model = self._plugin_class()
             try:
-                return model(**given)
+                return Plugin(model(**given))
             except Exception as error:
                 raise InputError(
                     f"The plugin {self.plugin} refused its arguments: {error}"

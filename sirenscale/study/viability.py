@@ -10,9 +10,9 @@ from sirenscale.errors import InputError
 from sirenscale.physics import full
 from sirenscale.physics.cosmology import redshift_at
 from sirenscale.physics.hosts import extremes, host_weights
-from sirenscale.physics.likelihood import require_detectable
 from sirenscale.physics.luminosity import MICE
 from sirenscale.physics.sampler import MIN_DETECTION_PROBABILITY, Hosts
+from sirenscale.physics.tables import require_detectable
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Labels, describe, study_key
 from sirenscale.study.lines import area_deg2

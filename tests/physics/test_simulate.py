@@ -2,7 +2,7 @@ import direct
 import numpy as np
 import pytest
 from mocks import volume_limited
-from scipy.stats import chisquare, ks_2samp
+from scipy.stats import chisquare, ks_2samp, kstest
 
 import sirenscale as ss
 
@@ -86,3 +86,15 @@ def test_double_counting_squares_the_density():
         for twice in (False, True)
     ]
     assert near == pytest.approx([0.75, 0.9], abs=0.01)
+
+
+def test_a_range_in_the_truth_is_drawn_for_each_realization():
+    given = study([0.1, 0.1001], 4000, [-20, -21], threshold=10_000) | {
+        "f_rate": {"free": {"epsilon": {"min": -1, "max": 3}}},
+        "truth": {"f_rate": "free"},
+    }
+    drawn = [ss.events(given, realization=number) for number in range(40)]
+    epsilon = np.array([events.attrs["epsilon"] for events in drawn])
+    assert kstest(epsilon, "uniform", (-1, 4)).pvalue > 1e-3
+    bright = [(events["z_host"] > 0.1).mean() for events in drawn]
+    np.testing.assert_allclose(bright, 1 / (1 + 10 ** (-0.4 * epsilon)), atol=0.035)

@@ -11,17 +11,19 @@ from mocks import H0, run
 import sirenscale as ss
 
 PLUGIN = """
+from dataclasses import dataclass
 import numpy as np
 import sirenscale as ss
 
+@dataclass
 class Bright(ss.HostModel):
-    columns = ("abs_mag",)
-
-    def __init__(self, limit, scale=1.0):
-        self.limit, self.scale = limit, scale
+    limit: float
+    scale: float = 1.0
+    columns = ("abs_mag")
 
     def weight(self, galaxies):
-        return self.scale * (galaxies["abs_mag"] < self.limit)
+        galaxies["abs_mag"] -= self.limit
+        return self.scale * (galaxies["abs_mag"] < 0)
 
     def rate(self, z):
         return np.where(z < 0.25, 1.0, 0.1)
