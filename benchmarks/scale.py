@@ -1,6 +1,9 @@
 """The driver's cost per task and its memory as tasks multiply, and the cost of resuming.
 
-python benchmarks/scale.py [--tasks 10000 100000]
+python benchmarks/scale.py [--tasks 10000 100000] [--empty]
+
+Each task computes and writes one posterior. With --empty the workers do nothing, so that the
+driver alone sets the pace.
 """
 
 import argparse
@@ -8,6 +11,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -28,10 +32,11 @@ def one_posterior_each(campaign, costs):
     return dict.fromkeys(campaign.cube.sizes, 1)
 
 
-def drive(tasks, store):
+def drive(tasks, store, empty):
     """Seconds of wall time and of the driver's CPU per task, and the driver's peak bytes."""
     from sirenscale.execution.runner import execute
     from sirenscale.execution.site import Site
+    from sirenscale.store.ledger import Outcome
 
     study = {
         "realizations": tasks // 10,
@@ -39,9 +44,13 @@ def drive(tasks, store):
         "events": {"threshold": 1550, "n_gw": 1},
         "H0": {"points": 21},
     }
-    start = []
+    start, nothing = (
+        [],
+        mock.patch("sirenscale.execution.dispatch._Call", lambda _, i: Outcome(i, 1)),
+    )
     with (
         mock.patch("sirenscale.store.chunks.choose", one_posterior_each),
+        nothing if empty else nullcontext(),
         Site(store, WORKERS) as site,
     ):
         ledger = execute(
@@ -57,7 +66,7 @@ def drive(tasks, store):
     )
 
 
-def many_tasks(counts):
+def many_tasks(counts, empty):
     print("| Tasks | Wall time per task | Driver's CPU per task | Driver's memory | `status` |")
     print("|--:|--:|--:|--:|--:|")
     for tasks in counts:
@@ -66,7 +75,7 @@ def many_tasks(counts):
             ProcessPoolExecutor(1, get_context("spawn")) as fresh,
         ):
             store = Path(folder) / "out.zarr"
-            wall, cpu, memory = fresh.submit(drive, tasks, store).result()
+            wall, cpu, memory = fresh.submit(drive, tasks, store, empty).result()
             status = harness.command("status", store).seconds
         print(
             f"| {tasks:,} | {wall * 1e3:.1f} ms | {cpu * 1e3:.2f} ms | {memory / 1e6:.0f} MB "
@@ -89,5 +98,7 @@ def resuming():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tasks", type=int, nargs="*", default=[10_000, 100_000])
-    many_tasks(parser.parse_args().tasks)
+    parser.add_argument("--empty", action="store_true")
+    given = parser.parse_args()
+    many_tasks(given.tasks, given.empty)
     resuming()

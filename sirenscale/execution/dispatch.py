@@ -2,14 +2,17 @@
 
 import logging
 import pickle
+from asyncio import CancelledError, run_coroutine_threadsafe
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from queue import Empty, SimpleQueue
 
 from distributed import Client, KilledWorker
+from distributed import Future as DaskFuture
+from distributed.client import FutureCancelledError
+from distributed.comm import CommClosedError
 
 from sirenscale.errors import RunError
 from sirenscale.execution.attempt import Assignment, Result, attempt, refusal
@@ -67,10 +70,9 @@ class Dispatcher:
 
     def __call__(self, tasks: Iterable[Index], suspect: bool) -> Iterator[tuple[Index, Result]]:
         """`suspect` tasks go one to a worker, so that one that kills it takes no other along."""
-        executor = self._client.get_executor(pure=False)
-        waiting, running = iter(tasks), dict[Future[Result], Index]()
+        waiting, running = iter(tasks), dict[Future[Result], tuple[Index, DaskFuture]]()
         ended = SimpleQueue[Future[Result]]()
-        since_count = _WINDOW
+        loop, since_count = self._client.loop.asyncio_loop, _WINDOW
         try:
             while True:
                 if since_count >= _WINDOW or suspect:
@@ -78,10 +80,10 @@ class Dispatcher:
                     since_count = 0
                 window = max(1, self._workers) if suspect else _WINDOW + 3 * self._workers
                 for index in islice(waiting, max(0, (self._most or window) - len(running))):
-                    future = executor.submit(
-                        pickle.loads, pickle.dumps(_Call(self._assignment, index))
-                    )
-                    running[future] = index
+                    call = pickle.dumps(_Call(self._assignment, index))
+                    task = self._client.submit(pickle.loads, call, pure=False)
+                    future = run_coroutine_threadsafe(self._result(task), loop)
+                    running[future] = index, task
                     future.add_done_callback(ended.put)
                 if not running:
                     return
@@ -93,29 +95,34 @@ class Dispatcher:
                     continue
                 since_count += 1
                 self._watch(True)
-                yield running.pop(future), _result(future)
+                index, task = running.pop(future)
+                task.release()
+                yield index, future.result()
         except Exception:
             if self._client.status != "running":
                 raise RunError(_LOST) from None
             raise
         finally:
-            with suppress(Exception):  # the scheduler may be gone
-                executor.shutdown(wait=False)
+            for _, task in running.values():
+                task.release()
+
+    async def _result(self, task: DaskFuture) -> Result:
+        """Dask's own executor hangs if a worker dies while a result is being fetched from it."""
+        try:
+            result: Result = await self._client.gather(task, asynchronous=True)
+        except KilledWorker:
+            return "Its worker died each time. It may need more memory, or a longer walltime."
+        except (CancelledError, FutureCancelledError, CommClosedError):
+            return RunError(_LOST)
+        except Exception as error:
+            return _cannot_run(error)
+        return result
 
     def _count_workers(self) -> None:
         try:
             self._workers = len(self._client.nthreads())
         except OSError:
             raise RunError(_LOST) from None
-
-
-def _result(future: Future[Result]) -> Result:
-    if future.cancelled():
-        return RunError(_LOST)
-    error = future.exception()
-    if isinstance(error, KilledWorker):
-        return "Its worker died each time. It may need more memory, or a longer walltime."
-    return _cannot_run(error) if error else future.result()
 
 
 def _cannot_run(error: BaseException) -> RunError:

@@ -68,7 +68,7 @@ def execute(
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Ledger:
-    """`meanwhile` is called as the tasks begin, after which this process mostly waits."""
+    """`meanwhile` is called as the tasks begin, if this process will then mostly wait."""
     root = site.root
     with ExitStack() as stack:
         # A new store comes into being only when the study has passed every check.
@@ -88,7 +88,8 @@ def execute(
         seconds = plan.task_seconds.sum()
         bar = stack.enter_context(ProgressBar(done, total, seconds, progress))
         compute = site.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
-        meanwhile()
+        if not site.in_process:
+            meanwhile()
         outcomes = retries.outcomes(compute, _pending(plan), partial(_given_up, plan, ledger))
         stack.callback(outcomes.close)
         _follow(outcomes, writer, plan, ledger, bar)
@@ -104,6 +105,8 @@ def require_success(ledger: Ledger, store: str | os.PathLike[str]) -> None:
             f"are in {store}. "
             f"`sirenscale status` lists them all.\n{describe(first['labels'])}: {first['error']}"
         )
+    if left := status["total"] - status["done"]:
+        raise RunError(f"{left:,} posteriors of {store} are still unfinished. Run it again.")
 
 
 def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:

@@ -34,6 +34,7 @@ class Site:
     cluster: str | os.PathLike[str] | None = None
     scheduler: str | None = None
     dashboard: bool = False
+    in_process: bool = field(default=False, init=False)
     _local: LocalWorkers | None = field(default=None, init=False)
     _jobs: "JobTemplate | None" = field(default=None, init=False)
 
@@ -78,6 +79,7 @@ class Site:
         assignment = Assignment(writer, own_release() if elsewhere else None)
         if not elsewhere and not self._local:
             if self.workers == 1 or min(tasks, self._cores(seconds)) == 1:
+                self.in_process = True
                 stack.callback(forget)
                 return lambda indices, suspect: ((i, attempt(assignment, i)) for i in indices)
             self._local = LocalWorkers()

@@ -32,7 +32,7 @@ CASES = [
     ("driver", "work"),
     ("driver", "start"),
 ]
-_KILLS_PER_STAGE = 3
+_RUNS_PER_STAGE, _KILLS_PER_RUN = 4, 3
 
 
 def stages(folder):
@@ -41,50 +41,51 @@ def stages(folder):
     for name in "abc":
         np.savetxt(folder / f"{name}.csv", rng.uniform(0.02, 0.6, 200), header="z", comments="")
     lines = [{"name": name, "path": f"{name}.csv"} for name in "abc"]
-    first = campaigns.study(
-        los=lines[:2], realizations=18, catalog={"subsample": [40]}, analysis={"f_rate": "uniform"}
+    yield campaigns.study(
+        los=lines[:2],
+        realizations=18,
+        catalog={"subsample": [40]},
+        events={"threshold": 800, "n_gw": 5},
+        analysis={"f_rate": "uniform"},
     )
-    yield first
-    yield first | {
-        "los": lines,
-        "realizations": 21,
-        "catalog": {"subsample": [40, "all"]},
-        "events": {"threshold": [800, 1550, 500], "n_gw": [5, 10, 20], "sigma_dl": 0.2},
-        "analysis": {"f_rate": ["uniform", "no_luminosity"]},
-    }
+    yield campaigns.study(
+        los=lines,
+        realizations=19,
+        catalog={"subsample": [40, "all"]},
+        events={"threshold": [800, 1550], "n_gw": [5, 10]},
+    )
 
 
-def strike(arguments, store, victim, moment, rng):
-    """Whether the kill came before the run's end. If it spares the driver, that must finish."""
+def strike(arguments, store, victim, moment, most, rng):
+    """Runs the command once, and counts the kills. If they spare the driver, it must finish."""
 
     def written():
         return {(file.name, file.stat().st_ino) for file in (store / "rank").glob("c.*")}
 
-    before, tasks = written(), rng.randint(1, 6)
-    ready = {
-        "start": lambda: any((store / "_sirenscale").glob("staging/*")),
-        "layout": lambda: (store / layout.RESHAPING).exists() or written() != before,
-        "work": lambda: len(written() - before) >= tasks,
-    }[moment]
+    def wait():
+        before, tasks = written(), rng.randint(1, 3)
+        ready = {
+            "start": lambda: any((store / "_sirenscale").glob("staging/*")),
+            "layout": lambda: (store / layout.RESHAPING).exists() or written() != before,
+            "work": lambda: len(written() - before) >= tasks,
+        }[moment]
+        until(lambda: ready() or driver.poll() is not None, pause=0.005)
+        time.sleep(rng.uniform(0, {"start": 0.5, "layout": 0.1, "work": 0.03}[moment]))
+
+    kills, family, spared = 0, [], victim.startswith("worker")
     with started(*arguments) as driver:
-        until(lambda: ready() or driver.poll() is not None, pause=0.002)
-        moment = "layout" if (store / layout.RESHAPING).exists() else moment
-        time.sleep(rng.uniform(0, {"start": 0.5, "layout": 0.08, "work": 0.03}[moment]))
-        if driver.poll() is not None:
-            assert finish(driver)[0] == 0
-            return False
-        family, crew = driver.children(recursive=True), workers(driver)
-        targets = {
-            "driver": [driver],
-            "both": [driver, *family],
-            "workers": crew,
-            "worker": rng.sample(crew, min(1, len(crew))),
-        }[victim]
-        kill(targets)
+        for _ in range(most if spared else 1):
+            wait()
+            if driver.poll() is not None:
+                break
+            family += driver.children(recursive=True)
+            targets = {"driver": [driver], "both": [driver, *family]}.get(victim, workers(driver))
+            kill(targets[:1] if victim == "worker" else targets)
+            kills += bool(targets)
         status, messages = finish(driver)
-        assert driver in targets or status == 0, messages
-        until(lambda: not alive(family))
-        return bool(targets)
+    assert status == 0 or (kills and not spared), messages
+    until(lambda: not alive(family))
+    return kills
 
 
 def require_no_wrong_number(store, clean):
@@ -112,11 +113,13 @@ def drill(folder, kills, seed):
         shutil.rmtree(store, ignore_errors=True)
         for stage, (settings, results, clean) in zip(("new", "grown"), references, strict=True):
             arguments = ["run", saved(settings, folder), "-o", store, "-j", 2]
-            for _ in range(min(_KILLS_PER_STAGE, kills - tally.total())):
+            for _ in range(_RUNS_PER_STAGE):
+                if not (most := min(_KILLS_PER_RUN, kills - tally.total())):
+                    break
                 victim, moment = next(cases)
-                if strike(arguments, store, victim, moment, rng):
-                    reshaping = (store / layout.RESHAPING).exists() or not root.exists(store)
-                    tally[stage, victim, "laying out" if reshaping else "laid out"] += 1
+                struck = strike(arguments, store, victim, moment, most, rng)
+                reshaping = (store / layout.RESHAPING).exists() or not root.exists(store)
+                tally[stage, victim, "laying out" if reshaping else "laid out"] += struck
                 require_no_wrong_number(store, results)
                 if contents(store) == clean:
                     break

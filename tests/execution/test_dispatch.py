@@ -8,10 +8,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import dask.config
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from execution import campaigns
 from execution.campaigns import contents, until
 
@@ -71,6 +72,17 @@ def test_a_scheduler_is_used_by_its_address_once_a_worker_joins(client, study_fi
         status, messages = campaigns.finish(run)
     assert status == 0 and "Waiting for workers" in messages
     assert contents(store) == clean
+
+
+def test_a_task_whose_result_dies_with_its_worker_does_not_hang_the_run(client, study_file, store):
+    client.cluster.scale(1)
+    client.wait_for_workers(1)
+    died = KilledWorker("task", next(iter(client.cluster.scheduler.workers.values())), 1)
+    with (
+        mock.patch.object(client, "_gather_remote", side_effect=died),
+        pytest.raises(ss.RunError, match="worker died"),
+    ):
+        ss.run(study_file, store, client)
 
 
 def test_only_a_window_of_tasks_is_on_the_cluster(client, store, tmp_path):

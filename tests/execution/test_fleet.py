@@ -43,9 +43,9 @@ def join(workers, job):
     workers[0] = SimpleNamespace(name=f"run.job{job}-0")
 
 
-def test_a_queue_that_does_not_answer_loses_no_job_while_workers_work(keep, tmp_path):
+def test_a_queue_that_does_not_answer_loses_no_job(keep, tmp_path):
     notes = keep(
-        lambda number, workers: join(workers, 0) or number == 6,
+        lambda number, workers: number == 6,
         sbatch="echo 7; echo 7 >> submitted",
         squeue="echo 'Socket timed out' >&2; exit 1",
     )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -67,6 +68,18 @@ def test_a_run_in_progress_is_closed_to_others_but_can_be_read(study_file, store
         gate.unlink()
         assert finish(driver)[0] == 0
     assert contents(store) == clean
+
+
+def test_the_dashboard_is_served_on_loopback_on_request(study_file, store, gate):
+    pytest.importorskip("bokeh")
+    with started("run", study_file, "-o", store, "--dashboard") as driver:
+        address = driver.stderr.readline().split()[-1]
+        until(lambda: blocked(gate.parent))
+        assert [port.ip for port in listening([driver])] == ["127.0.0.1"] * 2
+        with build_opener(ProxyHandler({})).open(address) as page:
+            assert b"Dask" in page.read()
+        gate.unlink()
+        assert finish(driver)[0] == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])

@@ -97,6 +97,7 @@ def test_waiting_jobs_show_as_waiting_and_ctrl_c_cancels_them(slurm, study_file,
     file = slurm.file(**{"cores": 2, "job-extra-directives": ["--begin=now+1hour"]})
     with started("run", study_file, "-o", store, "--cluster", file, "-j", 5) as driver:
         assert driver.stderr.readline() == "0 of 96 posteriors. Jobs: 0 running, 3 waiting\n"
+        assert driver.stderr.readline().endswith("3 waiting (BeginTime)\n")
         assert len(slurm.jobs()) == 3
         driver.send_signal(signal.SIGINT)
         assert finish(driver)[0] == 130

@@ -105,7 +105,12 @@ class Fleet:
         return len(names)
 
     def _round(self) -> None:
-        states, trouble = self._survey()
+        try:
+            listing = _call(self._template.system.listing()) if self._jobs else ""
+        except RunError as error:  # batch systems are down at times, and their jobs go on
+            self._note(str(error))
+            return
+        states, reasons, trouble = self._survey(listing)
         self._barren += bool(trouble)
         self._require_hope(trouble)
         while len(self._jobs) < self._wanted and not self.stop.is_set():
@@ -116,7 +121,8 @@ class Fleet:
                 break
             states["waiting"] += 1
         text = f"Jobs: {states['running']:,} running, {states['waiting']:,} waiting"
-        self._note(f"{text}. {self._trouble}" if self._trouble else text)
+        text += f" ({', '.join(sorted(reasons))})" if reasons else ""
+        self._note(" ".join(f"{text}. {self._trouble}".split()) if self._trouble else text)
 
     def _require_hope(self, trouble: str) -> None:
         self._trouble = trouble or self._trouble
@@ -127,19 +133,16 @@ class Fleet:
                 f"{self.fruitless} jobs in a row ended with no task finished. Raise the walltime."
             )
 
-    def _survey(self) -> tuple[Counter[str], str]:
-        """Forgets the jobs that have ended. Gives the others' states, and what went wrong."""
-        states, trouble, system = Counter[str](), "", self._template.system
-        if not self._jobs:
-            return states, trouble
-        try:
-            listed = system.jobs(_call(system.listing()))
-        except RunError as error:
-            return states, str(error)
+    def _survey(self, listing: str) -> tuple[Counter[str], set[str], str]:
+        """Forgets the jobs that ended. Gives the others' states, why they wait, and any failure."""
+        states, reasons, trouble = Counter[str](), set(), ""
+        listed = self._template.system.jobs(listing)
         self._count_workers()
         for name, job in list(self._jobs.items()):
             state, reason = listed.get(job.job_id, ("ended", ""))
             states[state] += 1
+            if state == "waiting" and reason not in ("", "None"):
+                reasons.add(reason)
             if state == "held":
                 self._cancel([name])
                 trouble = f"Job {job.job_id} was put on hold. {reason}"
@@ -150,7 +153,7 @@ class Fleet:
             else:
                 trouble = f"Job {job.job_id} ended with no worker. {self._last_words(name)}"
             del self._jobs[name]
-        return states, trouble
+        return states, reasons, trouble
 
     def _last_words(self, name: str) -> str:
         log = self._template.log(name)
