@@ -10,7 +10,7 @@ from sirenscale.errors import InputError
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.delay import delayed_rate
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.luminosity import MICE
+from sirenscale.physics.luminosity import LN_L_PER_MAG, MICE
 
 #: A column of this name multiplies the weights of any model.
 GIVEN_WEIGHT = "(weight)"
@@ -69,9 +69,7 @@ class PowerLaw(HostModel):
         if not self.epsilon:
             return 1.0
         if self.column is None:
-            exponent = galaxies["abs_mag"] - MICE.M_star
-            exponent *= -0.4 * np.log(10) * self.epsilon
-            return np.exp(exponent, out=exponent)
+            return _in_blocks(self._luminosity_weight, galaxies["abs_mag"])
         values = galaxies[self.column]
         if self.log10:
             return 10 ** (self.epsilon * values)
@@ -80,18 +78,32 @@ class PowerLaw(HostModel):
     def rate(self, z: Floats) -> Floats | float:
         if self.delay is not None:
             return delayed_rate(z, *self.delay)
-        if self.gamma is None:
-            return 1.0
-        # Single precision is several times faster on millions of galaxies, and good to 1e-6.
-        single = z.astype(np.float32)
-        rise = np.exp((self.gamma - 1) * np.log(1 + single))
-        return np.asarray(rise / (1 + np.exp(3.82 * np.log(single / 2))), float)
+        return 1.0 if self.gamma is None else _in_blocks(partial(_fitted_rate, self.gamma), z)
+
+    def _luminosity_weight(self, abs_mag: Floats) -> Floats:
+        exponent = (abs_mag - MICE.M_star) * (-LN_L_PER_MAG * self.epsilon)
+        single = exponent.astype(np.float32)
+        return np.asarray(np.exp(single if np.abs(single).max() < 80 else exponent))
 
     def factors(self) -> tuple[HostModel, Rate]:
         return replace(self, gamma=None, delay=None), self.rate
 
     def luminosity_exponent(self) -> float | None:
         return self.epsilon if self.column is None else None
+
+
+def _fitted_rate(gamma: float, z: Floats) -> Floats:
+    single = z.astype(np.float32)
+    rise = np.exp((gamma - 1) * np.log(1 + single))
+    return np.asarray(rise / (1 + np.exp(3.82 * np.log(single / 2))))
+
+
+def _in_blocks(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """On millions of galaxies, single precision and blocks that fit the cache save most time."""
+    result = np.empty(len(values))
+    for start in range(0, len(values), 2**14):
+        result[start : start + 2**14] = function(values[start : start + 2**14])
+    return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +176,8 @@ def rates(model: HostModel, z: Floats) -> Floats:
 
 def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     """`weight` × `rate` for each galaxy."""
-    return own_weights(model, galaxies) * rates(model, galaxies.z)
+    weight, rate = own_weights(model, galaxies), rates(model, galaxies.z)
+    return weight if rate.strides == (0,) and np.all(rate[:1] == 1) else weight * rate
 
 
 def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) -> Floats:

@@ -13,7 +13,13 @@ def count_below(edges: Floats, keys: Floats, bucket: Callable[[Floats], Ints]) -
     `bucket` is a non-decreasing function that gives most edges a whole number of their own. A
     table of the first edge in each bucket (Chen and Asau's guide table) then settles most keys.
     """
-    if len(keys) < max(len(edges), 2000):
+    if len(edges) > max(
+        len(keys), 2**12
+    ):  # too many for a table; in order, the keys at least share the cache
+        order, count = np.argsort(keys), np.empty(len(keys), np.intp)
+        count[order] = np.searchsorted(edges, keys[order], side="right")
+        return count
+    if len(keys) < 2000:
         return np.searchsorted(edges, keys, side="right")
     own = bucket(keys)
     low, high = own.min(), own.max()
