@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from distributed import Client, KilledWorker
 from distributed import Future as DaskFuture
 from distributed.client import FutureCancelledError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from sirenscale.errors import RunError
 from sirenscale.execution.attempt import Assignment, Result, attempt, refusal
@@ -70,9 +70,10 @@ class Dispatcher:
 
     def __call__(self, tasks: Iterable[Index], suspect: bool) -> Iterator[tuple[Index, Result]]:
         """`suspect` tasks go one to a worker, so that one that kills it takes no other along."""
-        waiting, running = iter(tasks), dict[Future[Result], tuple[Index, DaskFuture]]()
+        waiting, running = iter(tasks), dict[Future[Result], tuple[Index, "DaskFuture[Result]"]]()
         ended = SimpleQueue[Future[Result]]()
-        loop, since_count = self._client.loop.asyncio_loop, _WINDOW
+        loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
+        since_count = _WINDOW
         try:
             while True:
                 if since_count >= _WINDOW or suspect:
@@ -106,7 +107,7 @@ class Dispatcher:
             for _, task in running.values():
                 task.release()
 
-    async def _result(self, task: DaskFuture) -> Result:
+    async def _result(self, task: "DaskFuture[Result]") -> Result:
         """Dask's own executor hangs if a worker dies while a result is being fetched from it."""
         try:
             result: Result = await self._client.gather(task, asynchronous=True)

@@ -110,10 +110,9 @@ def require_success(ledger: Ledger, store: str | os.PathLike[str]) -> None:
 
 
 def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
-    if plan.before is None:
-        layout.clear(writer)
     ledger = plan.ledger or Ledger(writer.root, plan.manifest.tiling)
     if plan.before is None:
+        layout.clear(writer)
         ledger.save(writer)  # before the store exists, so that one without a ledger has lost it
     writer.write_all({f"{shelf.FOLDER}/{file.name}": file.read_bytes for file in spool.iterdir()})
     if plan.manifest.holdings:

@@ -16,7 +16,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from sirenscale.errors import RunError
-from sirenscale.store import ledger, root
+from sirenscale.store import root
 from sirenscale.store.access import open_array
 from sirenscale.store.files import PRIVATE, Damaged, Writer
 from sirenscale.store.manifest import Manifest
@@ -111,7 +111,6 @@ def clear(writer: Writer) -> None:
         raise RunError(
             f"{writer.root} holds posteriors, but its zarr.json is gone. Restore it from a copy."
         )
-    (writer.root / ledger.KEY).unlink(missing_ok=True)
     for name in DESCRIPTIONS:
         for folder in (writer.root / name, writer.root / f"true_{name}"):
             shutil.rmtree(folder, ignore_errors=True)

@@ -134,6 +134,8 @@ def test_a_broken_tls_connection_does_not_break_another():
         (broken, gone), (healthy, peer) = connection(), connection()
     assert ssl.SSLContext.sslsocket_class is ssl.SSLSocket
     with broken, healthy, peer:
+        peer.send(b"a")
+        assert healthy.recv(1) == b"a"  # and with it the end of the handshake
         healthy.setblocking(False)
         gone.close()
         with suppress(OSError):
