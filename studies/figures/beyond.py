@@ -1,0 +1,51 @@
+"""One figure for each bundled study that goes beyond the papers."""
+
+import xarray as xr
+
+import sirenscale as ss
+from sirenscale.plots.style import H0_UNITS, NORMAL, Figure, line_style, marker, setting
+
+from .canvas import panels, with_legend
+from .runs import Runs
+
+
+def free_hosts(runs: Runs) -> Figure:
+    """What each host model gains in bias and pays in width, where the truth is `fiducial`."""
+    results = runs.results("free-hosts").sel(true_f_rate="fiducial", n_gw=500)
+    table = ss.bias(results, "los").compute()
+    figure, grid = panels(1, table.sizes["threshold"], (2.7, 2.3), sharex=True, sharey=True)
+    for ax, threshold in zip(grid.flat, table["threshold"], strict=True):
+        ax.axhline(0, color="0.6", linewidth=0.7)
+        for index, f_rate in enumerate(table["f_rate"].values):
+            point = table.sel(threshold=threshold, f_rate=f_rate)
+            values = (point[key].item() for key in ("width", "bias", "bias_error", "width_error"))
+            look = {"color": line_style(index)["color"], "markersize": 4, "linewidth": 1}
+            ax.errorbar(*values, marker(index), label=f_rate, **look)
+        ax.set_title(setting(threshold), fontsize=NORMAL)
+        ax.set_xlabel(f"Posterior width [{H0_UNITS}]")
+    grid[0, 0].set_ylabel(f"Bias of $H_0$ [{H0_UNITS}]")
+    return with_legend(figure)
+
+
+def _modelled_and_ignored(results: xr.Dataset, **facets: str) -> Figure:
+    """PP curves of a study whose analysis first models the redshift errors, then ignores them."""
+    results = results.rename(redshift_error="fault").assign_coords(fault=["modelled", "ignored"])
+    return ss.plot_pp(results, hue="fault", **facets)
+
+
+def redshift_errors(runs: Runs) -> Figure:
+    results = runs.results("redshift-errors").sel(n_gw=200).rename(true_redshift_error="truth")
+    return _modelled_and_ignored(results, row="threshold", col="truth")
+
+
+def redshift_outliers(runs: Runs) -> Figure:
+    return _modelled_and_ignored(runs.results("redshift-outliers").sel(los="narrow/all"))
+
+
+FIGURES = {
+    "completeness": lambda runs: ss.plot_bias(runs.results("completeness")),
+    "free-hosts": free_hosts,
+    "redshift-errors": redshift_errors,
+    "redshift-outliers": redshift_outliers,
+    "matter-density": lambda runs: ss.plot_bias(runs.results("matter-density"), unit="percent"),
+}

@@ -1,0 +1,41 @@
+"""Empty panels in the look of SirenScale's plots, and saving a figure."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sirenscale.plots import style
+
+DPI = 150
+REDSHIFT = "Redshift $z$"
+
+
+def panels(
+    rows: int, cols: int, size: tuple[float, float] = (3.3, 2.1), **shared: str | bool
+) -> tuple[style.Figure, np.ndarray]:
+    """A figure, and a (rows, cols) array of panels of about `size` inches each."""
+    figure = style.Figure((size[0] * cols + 0.4, size[1] * rows + 0.4), layout="constrained")
+    grid = figure.subplots(rows, cols, squeeze=False, **shared)
+    for ax in grid.flat:
+        style.tidy(ax)
+    return figure, grid
+
+
+def with_legend(figure: style.Figure) -> style.Figure:
+    """Names each labelled curve once, below the panels."""
+    handles = {}
+    for ax in figure.axes:
+        found, labels = ax.get_legend_handles_labels()
+        handles |= dict(zip(labels, found, strict=True))
+    style.add_legend(figure, [(handle, label) for label, handle in handles.items()])
+    return figure
+
+
+def save(figure: style.Figure, path: Path) -> None:
+    """In the format of the suffix. A PNG gets a palette, which more than halves its size."""
+    figure.savefig(path, dpi=DPI)
+    if path.suffix == ".png":
+        with Image.open(path) as image:
+            small = image.convert("RGB").quantize(256)
+        small.save(path, optimize=True)
