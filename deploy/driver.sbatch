@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs the driver itself as a Slurm job, with the arguments of `sirenscale run`:
 #
-#   sbatch driver.sbatch study.toml --cluster slurm.yaml -j 256    # workers in jobs of their own
+#   sbatch driver.sbatch study.toml --cluster slurm.yaml -j 128    # workers in jobs of their own
 #   sbatch --cpus-per-task=64 driver.sbatch study.toml -j 64       # everything on one node
 #
 # Before its walltime ends, the job puts itself back in the queue and then goes on where it was.

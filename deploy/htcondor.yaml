@@ -1,4 +1,4 @@
-# Workers in HTCondor jobs: sirenscale run STUDY --cluster htcondor.yaml -j 256
+# Workers in HTCondor jobs: sirenscale run STUDY --cluster htcondor.yaml -j 128
 # The keys are dask-jobqueue's: https://jobqueue.dask.org/en/latest/clusters-configuration.html
 # The execute nodes must see the store and this Python, at the same paths as the submit node.
 

@@ -1,4 +1,4 @@
-# Workers in PBS jobs: sirenscale run STUDY --cluster pbs.yaml -j 256
+# Workers in PBS jobs: sirenscale run STUDY --cluster pbs.yaml -j 128
 # The keys are dask-jobqueue's: https://jobqueue.dask.org/en/latest/clusters-configuration.html
 
 jobqueue:

@@ -12,6 +12,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -22,16 +23,9 @@ from execution.campaigns import alive, contents, finish, kill, saved, started, u
 import sirenscale as ss
 from sirenscale.store import layout, root
 
-#: Who is killed, and in which part of the run.
-CASES = [
-    ("driver", "layout"),
-    ("workers", "work"),
-    ("both", "work"),
-    ("both", "layout"),
-    ("worker", "work"),
-    ("driver", "work"),
-    ("driver", "start"),
-]
+#: Who is killed, and in which part of the run: while the store lacks its shape, and afterwards.
+EARLY = [("driver", "layout"), ("both", "layout"), ("driver", "start")]
+LATE = [("workers", "work"), ("both", "work"), ("worker", "work"), ("driver", "work")]
 _RUNS_PER_STAGE, _KILLS_PER_RUN = 4, 3
 
 
@@ -56,6 +50,12 @@ def stages(folder):
     )
 
 
+def _identity(file):
+    with suppress(FileNotFoundError):
+        return file.stat().st_mtime_ns
+    return None
+
+
 def strike(arguments, store, victim, moment, most, rng):
     """Runs the command once, and counts the kills. If they spare the driver, it must finish."""
 
@@ -64,13 +64,14 @@ def strike(arguments, store, victim, moment, most, rng):
 
     def wait():
         before, tasks = written(), rng.randint(1, 3)
+        marker, staged = _identity(store / layout.RESHAPING), set(store.glob("*/staging/*"))
         ready = {
-            "start": lambda: any((store / "_sirenscale").glob("staging/*")),
-            "layout": lambda: (store / layout.RESHAPING).exists() or written() != before,
+            "start": lambda: set(store.glob("*/staging/*")) - staged,
+            "layout": lambda: _identity(store / layout.RESHAPING) != marker or written() != before,
             "work": lambda: len(written() - before) >= tasks,
         }[moment]
         until(lambda: ready() or driver.poll() is not None, pause=0.005)
-        time.sleep(rng.uniform(0, {"start": 0.5, "layout": 0.1, "work": 0.03}[moment]))
+        time.sleep(rng.uniform(0, {"start": 0.05, "layout": 0.04, "work": 0.03}[moment]))
 
     kills, family, spared = 0, [], victim.startswith("worker")
     with started(*arguments) as driver:
@@ -78,6 +79,8 @@ def strike(arguments, store, victim, moment, most, rng):
             wait()
             if driver.poll() is not None:
                 break
+            if not spared:
+                driver.suspend()  # at this very moment, however long finding its children takes
             family += driver.children(recursive=True)
             targets = {"driver": [driver], "both": [driver, *family]}.get(victim, workers(driver))
             kill(targets[:1] if victim == "worker" else targets)
@@ -101,7 +104,7 @@ def require_no_wrong_number(store, clean):
 
 def drill(folder, kills, seed):
     """Counts the kills by stage, victim, and the state in which each left the store."""
-    rng, cases, tally = random.Random(seed), cycle(CASES), Counter()
+    rng, early, late, tally = random.Random(seed), cycle(EARLY), cycle(LATE), Counter()
     store, references = folder / "out.zarr", []
     for settings in stages(folder):
         with campaigns.small_chunks():
@@ -113,10 +116,10 @@ def drill(folder, kills, seed):
         shutil.rmtree(store, ignore_errors=True)
         for stage, (settings, results, clean) in zip(("new", "grown"), references, strict=True):
             arguments = ["run", saved(settings, folder), "-o", store, "-j", 2]
-            for _ in range(_RUNS_PER_STAGE):
+            for run in range(_RUNS_PER_STAGE):
                 if not (most := min(_KILLS_PER_RUN, kills - tally.total())):
                     break
-                victim, moment = next(cases)
+                victim, moment = next(early if run < _RUNS_PER_STAGE // 2 else late)
                 struck = strike(arguments, store, victim, moment, most, rng)
                 reshaping = (store / layout.RESHAPING).exists() or not root.exists(store)
                 tally[stage, victim, "laying out" if reshaping else "laid out"] += struck
