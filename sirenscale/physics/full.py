@@ -23,7 +23,7 @@ from sirenscale.physics.likelihood import jacobian
 from sirenscale.physics.panels import Panels
 from sirenscale.physics.posterior import Grid, narrowest_width
 from sirenscale.physics.redshifts import RedshiftPosteriors
-from sirenscale.physics.sources import log_sum, log_total
+from sirenscale.physics.sources import log_sum, log_total, small_exp
 
 MAX_GALAXIES = 10_000
 
@@ -95,9 +95,10 @@ def _average(
     idle = min(np.searchsorted(np.cumsum(variance[order]), _NEGLIGIBLE_VARIANCE), len(order) - 1)
     smoothed, drawn = order[:idle], order[idle:]
     used = np.flatnonzero(chance[drawn].any(axis=0))
-    exact.set_aside(weight[smoothed] @ chance[smoothed] * rate, used)
-    own = chance[drawn][:, used]
-    return importance.average(exact, z[used], own, weight[drawn], rate[used], grid, rng)
+    own, shared = chance[drawn][:, used], weight[smoothed] @ chance[smoothed] * rate
+    most = np.maximum(((own > 0) * weight[drawn, None]).max(axis=0) * rate[used], 1e-300)
+    log_likelihood = exact.for_draws(shared, used, most)
+    return importance.average(log_likelihood, z[used], own, weight[drawn], rate[used], grid, rng)
 
 
 def _redshift_posteriors(
@@ -145,11 +146,10 @@ class _ExactLikelihood:
         self._combine = np.zeros((len(u) + len(nodes), len(nodes)))
         self._combine[index, np.arange(len(nodes))] = histogram.dense(slice(None))[0][:, None]
         self._combine[len(u) :] = -cell.n_gw[0] * np.eye(len(nodes))
-        self._shared = 0
         self._offset = cell.n_gw[0] * jacobian(analysis, nodes, step)
 
-    def _curves(self, log_sums: Floats) -> Floats:
-        return lattice.interpolate(log_sums @ self._combine + self._offset, self._position)
+    def _curves(self, on_nodes: Floats) -> Floats:
+        return lattice.interpolate(on_nodes + self._offset, self._position)
 
     def variances(self, chance: Floats, weight: Floats, rate: Floats) -> Floats:
         """Of ln L over each galaxy's redshift, to first order, at the H0 where it is greatest."""
@@ -159,21 +159,36 @@ class _ExactLikelihood:
         spread = chance @ gradient**2 - (chance @ gradient) ** 2
         return np.asarray(np.maximum(spread.max(axis=1), 0) * weight**2)
 
-    def set_aside(self, weight: Floats, used: Ints) -> None:
-        """From now on all catalogues also hold hosts of this `weight`, and name only `used` z."""
-        self._shared = int(weight.any())
-        shared = [log_sum(self._log_kernel, weight[None]).T] * self._shared
-        self._log_kernel = np.hstack([self._log_kernel[:, used], *shared])
+    def for_draws(self, shared: Floats, used: Ints, scale: Floats) -> Callable[[Floats], Floats]:
+        """A function from host weights (catalogue, used z) to ln L (catalogue, H0).
 
-    def __call__(self, weight: Floats) -> Floats:
-        """From host weights (catalogue, z) to ln L (catalogue, H0)."""
-        weight = np.hstack([weight, np.ones((len(weight), self._shared))])
-        return self._curves(log_sum(self._log_kernel, weight))
+        All catalogues also hold hosts of the `shared` weight. `scale` is the most at each z.
+        """
+        extra = [log_sum(self._log_kernel, shared[None]).T] if shared.any() else []
+        log_kernel = np.hstack([self._log_kernel[:, used], *extra])
+        scale = np.append(scale, np.ones(len(extra)))
+        terms = log_kernel + np.log(scale)
+        top = terms.max(axis=1, keepdims=True)
+        kernel, combine = small_exp(terms - top).T.copy(), self._combine.astype(np.float32)
+        offset = top.T @ self._combine
+
+        def log_likelihood(weight: Floats) -> Floats:
+            weight = np.hstack([weight, np.ones((len(weight), len(extra)))])
+            # Single precision is twice as fast, but serves only while its floor is far away.
+            sums = (weight / scale).astype(np.float32) @ kernel
+            if sums.mean(axis=0).min() > 1e-12:
+                return self._curves(np.log(np.maximum(sums, 1e-35, out=sums)) @ combine + offset)
+            return self._curves(log_sum(log_kernel, weight) @ self._combine)
+
+        return log_likelihood
 
     def integral(self, chance: Floats) -> Floats:
         """ln Σ chance × L for one galaxy at each z."""
         parts = [
-            log_total(self._curves(self._log_kernel[:, rows].T) + np.log(chance[rows, None]))
+            log_total(
+                self._curves(self._log_kernel[:, rows].T @ self._combine)
+                + np.log(chance[rows, None])
+            )
             for rows in (slice(start, start + 256) for start in range(0, len(chance), 256))
         ]
         return log_total(np.array(parts))

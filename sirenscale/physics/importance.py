@@ -10,12 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import ndtri
 
 from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.physics.posterior import Grid
 from sirenscale.physics.sources import log_total
 
-MAX_DRAWS = 255_000
+MAX_DRAWS = 1_023_000
 MIN_EFFECTIVE_DRAWS = 400
 #: How far the CDFs from the two halves of the draws may differ.
 MAX_DISAGREEMENT = 0.03
@@ -28,6 +29,8 @@ FAILURE = (
 _FIRST_STAGE = 1000
 _REMEMBERED = 1000  # of a stage's best draws
 _CLIPPED = 30  # of those, so that a fit never rests on fewer
+_NEGLIGIBLE = 14.0  # e-folds below the best draw
+_COMPONENTS = 1.2 * ndtri((np.arange(15) + 0.5) / 15)  # in standard deviations of ln H0
 _PLAIN_SHARE = 0.25  # of draws stay with the posteriors, which bounds every weight by 4
 
 
@@ -45,7 +48,11 @@ def _effective(log_weight: Floats) -> float:
 
 @dataclass
 class _Proposal:
-    """Each galaxy's probability (galaxy, node), and for the `moved` ones a better one."""
+    """Each galaxy's probability (galaxy, node), and for the `moved` ones better ones.
+
+    Those galaxies can shift together, as H0 makes up for it. So `better` is a mixture with a
+    component for each of several H0, and has the shape (component, moved galaxy, node).
+    """
 
     chance: Floats
     moved: Ints
@@ -53,36 +60,41 @@ class _Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Nodes (galaxy, draw), and the logarithm of each draw's importance weight."""
-        drawn, plain = _draw(self.chance, count, rng), round(_PLAIN_SHARE * count)
+        drawn = _draw(self.chance, count, rng)
         if not len(self.moved):
             return drawn, np.zeros(count)
-        drawn[self.moved, plain:] = _draw(self.better, count - plain, rng)
-        new, old = (
-            np.take_along_axis(own, drawn[self.moved], axis=1)
-            for own in (self.better, self.chance[self.moved])
-        )
-        log_ratio = np.log(np.maximum(new / old, 1e-300)).sum(axis=0)
-        return drawn, -np.logaddexp(np.log(plain / count), np.log(1 - plain / count) + log_ratio)
+        each = int((1 - _PLAIN_SHARE) * count / len(self.better))
+        better = np.hstack([_draw(component, each, rng) for component in self.better])
+        drawn[self.moved, : better.shape[1]] = better
+        galaxy, node = np.arange(len(self.moved))[:, None], drawn[self.moved]
+        log_ratio = np.log(self.better[:, galaxy, node] / self.chance[self.moved[galaxy], node])
+        terms = np.log(each) + log_ratio.sum(axis=1)
+        plain = np.full(count, np.log(count - better.shape[1]))
+        return drawn, np.log(count) - log_total(np.vstack([terms, plain]))
 
-    def refit(self, z: Floats, drawn: Ints, log_weight: Floats) -> None:
+    def refit(self, z: Floats, drawn: Ints, log_weight: Floats, log_H0: Floats) -> None:
+        """To draws with these weights, whose likelihoods peak at `log_H0`."""
         log_weight = np.minimum(log_weight, np.sort(log_weight)[-min(_CLIPPED, len(log_weight))])
         weight = np.exp(log_weight - log_weight.max())
+        weight /= weight.sum()
         centre = self.chance @ z
         width = np.sqrt(np.maximum(self.chance @ z**2 - centre**2, 1e-20))
-        # In units of each galaxy's own posterior:
+        # Each redshift, in units of its own posterior, is fitted with a straight line in ln H0.
         values = (z[drawn] - centre[:, None]) / width[:, None]
-        mean = values @ weight / weight.sum()
-        variance = np.clip(values**2 @ weight / weight.sum() - mean**2, 1e-4, 1)
-        divergence = (mean**2 + variance - 1 - np.log(variance)) / 2
-        self.moved = np.flatnonzero(divergence > 5 / _effective(log_weight))
+        shift = log_H0 - log_H0 @ weight
+        shift /= max(np.sqrt(shift**2 @ weight), 1e-9)
+        mean, slope = values @ weight, values @ (weight * shift)
+        variance = np.clip(values**2 @ weight - mean**2 - slope**2, 1e-4, 1)
+        divergence = (mean**2 + slope**2 + variance - 1 - np.log(variance)) / 2
+        self.moved = np.flatnonzero(divergence > 6 / _effective(log_weight))
 
         x = (z - centre[self.moved, None]) / width[self.moved, None]
+        means = mean[self.moved] + np.outer(_COMPONENTS, slope[self.moved])
         broadened = np.minimum(1.3 * variance[self.moved, None], 1)
-        tilt = (x**2 - (x - mean[self.moved, None]) ** 2 / broadened) / 2
         own = self.chance[self.moved]
-        tilt[own == 0] = -np.inf
-        better = own * np.exp(tilt - tilt.max(axis=1, keepdims=True))
-        self.better = 0.95 * better / better.sum(axis=1, keepdims=True) + 0.05 * own
+        tilt = np.where(own > 0, (x**2 - (x - means[..., None]) ** 2 / broadened) / 2, -np.inf)
+        better = own * np.exp(tilt - tilt.max(axis=-1, keepdims=True))
+        self.better = 0.95 * better / better.sum(axis=-1, keepdims=True) + 0.05 * own
 
 
 @dataclass
@@ -92,10 +104,17 @@ class _Stage:
     grid: Grid
     best: Ints
     best_log_weight: Floats = field(default_factory=lambda: np.empty(0))
+    best_log_H0: Floats = field(default_factory=lambda: np.empty(0))
     log_weights: Floats = field(default_factory=lambda: np.empty(0))
     halves: list[Floats] = field(default_factory=list)
 
     def add(self, drawn: Ints, curves: Floats) -> None:
+        peak = curves[:, : len(self.grid)].argmax(axis=1)
+        height = curves[np.arange(len(curves)), peak]
+        # Most draws of a hard case add nothing to any sum. Enough are kept for a fit.
+        floor = max(height.max(), self.best_log_weight.max(initial=-np.inf)) - _NEGLIGIBLE
+        matter = np.flatnonzero(height >= min(floor, np.sort(height)[-min(_CLIPPED, len(height))]))
+        drawn, curves, log_H0 = drawn[:, matter], curves[matter], np.log(self.grid.H0[peak[matter]])
         log_weight = log_total((curves[:, : len(self.grid)] + np.log(self.grid.dH0)).T)
         self.log_weights = np.append(self.log_weights, log_weight)
         self.halves.append(np.array([log_total(curves[::2]), log_total(curves[1::2])]))
@@ -104,6 +123,7 @@ class _Stage:
         keep = np.argsort(log_weight, kind="stable")[-_REMEMBERED:]
         self.best = np.hstack([self.best, drawn.astype(np.int32)]).take(keep, axis=1)
         self.best_log_weight = log_weight[keep]
+        self.best_log_H0 = np.append(self.best_log_H0, log_H0)[keep]
 
     @property
     def converged(self) -> bool:
@@ -147,7 +167,7 @@ def average(
             if stage.converged:
                 return log_total(stage.halves[0]) - np.log(count), _effective(stage.log_weights)
         if stage.halves:
-            proposal.refit(z, stage.best, stage.best_log_weight)
+            proposal.refit(z, stage.best, stage.best_log_weight, stage.best_log_H0)
         spent += size
         size *= 2
     return np.array(np.nan), np.nan
