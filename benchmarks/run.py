@@ -6,6 +6,7 @@ Each time stands beside a baseline or a floor from the same run. With SIRENSCALE
 galaxies are those of MICE; without it, stand-ins.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -132,14 +133,14 @@ def gair(folder):
     sparse = study | {"los": [inputs.gair_cone("D21")], "analysis": {"redshift_likelihood": "full"}}
     for sigma_dl in (0.1, 0.2):
         timing = fresh_run(
-            sparse | {"realizations": 50, "events": {"sigma_dl": sigma_dl}}, store, "-j", 1
+            sparse | {"realizations": 100, "events": {"sigma_dl": sigma_dl}}, store, "-j", 1
         )
         draws = ss.open_results(store)["ess"].mean().values
         beside = f"{400:,} exact-redshift direct sums"
         against_direct(
             f"D21, full, sigma_dl = {sigma_dl} (ESS {draws:.0f})",
             timing,
-            50,
+            100,
             400 * direct_seconds(200, 944, 161),
             1,
             beside,
@@ -282,6 +283,7 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):
         sys.exit(f"There is no section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
     threadpool_limits(1)
+    compileall.compile_dir(Path(ss.__file__).parent, quiet=1)  # as an install does
     for chosen in sys.argv[1:] or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             SECTIONS[chosen](Path(scratch))
