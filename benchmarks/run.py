@@ -7,6 +7,7 @@ galaxies are those of MICE; without it, stand-ins.
 """
 
 import compileall
+import pstats
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,9 @@ def direct_seconds(n_gw=200, galaxies=3000, points=401, dtype=np.float32):
 
 @cache
 def imports():
-    return best(lambda: python("-c", "import numpy, scipy.special, zarr, xarray, pydantic, typer"))
+    return best(
+        lambda: python("-c", "import numpy, scipy.special, zarr, xarray, dask.array, pydantic")
+    )
 
 
 def against_direct(case, timing, posteriors, each, cores, beside="direct sum"):
@@ -97,6 +100,51 @@ def headline(folder):
         row(name, best(partial(command, *arguments)), "imports", imports())
     read = best(lambda: [len(file.read_bytes()) for file in store.rglob("c.*")], 1)
     row("`verify`", command("verify", store).seconds, "imports and a bare read", imports() + read)
+
+
+def stages(folder):
+    print("\n### Where that campaign's time goes, in one profiled process\n")
+    study, profile = inputs.campaign(folder), folder / "profile"
+    python(
+        "-m",
+        "cProfile",
+        "-o",
+        profile,
+        "-m",
+        "sirenscale",
+        "run",
+        study,
+        "-o",
+        folder / "a.zarr",
+        "-j",
+        1,
+    )
+    stats = pstats.Stats(str(profile))
+
+    def seconds(file, function):
+        own = [
+            row[3]
+            for key, row in stats.stats.items()
+            if (Path(key[0]).stem, key[2]) == (file, function)
+        ]
+        return max(own)
+
+    parts = {
+        "reading and checking the files": seconds("plan", "make_plan"),
+        "simulating events": seconds("simulate", "simulate"),
+        "tables of ln F and of P_det": seconds("tables", "log_event_density")
+        + seconds("tables", "log_detected_weight"),
+        "histograms and matrix products": seconds("events", "histograms")
+        + seconds("likelihood", "_sum_over_events"),
+        "interpolating to the two grids": seconds("lattice", "interpolate"),
+        "ranks and moments": seconds("posterior", "summarise"),
+        "compressing, writing and syncing": seconds("task", "write"),
+    }
+    parts["the rest of the tasks"] = seconds("task", "run_task") - sum(list(parts.values())[1:])
+    parts["imports, creating the store, the final table"] = stats.total_tt - sum(parts.values())
+    print("| Stage | Time | Share |\n|---|--:|--:|")
+    for name, own in parts.items():
+        print(f"| {name} | {own:.1f} s | {own / stats.total_tt:.0%} |")
 
 
 def perna(folder):
@@ -219,8 +267,8 @@ def studies(folder):
         timing, written = fresh_run(name, store, "-j", 1), size(store)
         floor = imports() + bare_write(written, folder)
         notes = (
-            f"`plan` is {(plan.task_seconds.sum() + imports()) / timing.seconds:.1f}× in time with "
-            f"imports, {plan.new_bytes / written:.1f}× in size"
+            f"`plan` is {plan.cpu_seconds / timing.seconds:.1f}× in time, "
+            f"{plan.new_bytes / written:.1f}× in size"
         )
         row(f"`{name}`", timing.seconds, "imports and a bare write", floor, notes)
 
@@ -276,7 +324,7 @@ def script(name, _):
 
 SECTIONS = {
     section.__name__: section
-    for section in (headline, perna, gair, scaling, features, shapes, studies, functions)
+    for section in (headline, stages, perna, gair, scaling, features, shapes, studies, functions)
 } | {name: partial(script, name) for name in ("sky_cut", "diagnostics", "scale")}
 
 if __name__ == "__main__":

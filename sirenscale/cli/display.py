@@ -24,7 +24,7 @@ def _work(plan: "Plan", posteriors: int, tasks: int, size: int) -> list[tuple[st
         ("posteriors", f"{posteriors:,}"),
         ("tasks", f"{tasks:,}"),
         ("store size", "about " + _amount(size, {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12})),
-        ("CPU time", "about " + _amount(plan.task_seconds.sum(), {"s": 1, "min": 60, "h": 3600})),
+        ("CPU time", "about " + _amount(plan.cpu_seconds, {"s": 1, "min": 60, "h": 3600})),
     ]
 
 

@@ -54,6 +54,10 @@ class Plan:
         return np.asarray(self.left * each + cost.TASK * (self.left > 0))
 
     @property
+    def cpu_seconds(self) -> float:
+        return float(cost.START + self.task_seconds.sum())
+
+    @property
     def new_bytes(self) -> int:
         """The estimated size of what the store lacks."""
         campaign, old = self.manifest.campaign, self.before.holdings if self.before else {}

@@ -12,13 +12,13 @@ from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 from sirenscale.study.lines import area_deg2
 
-# Seconds on one core of a 2023 server.
-TASK = 0.012
+# Seconds on one core of the machine in docs/performance.md.
+START, TASK = 1.6, 0.012
 _GALAXY_DRAWN, _GALAXY_WEIGHED, _GALAXY_OBSERVED = 2e-8, 1e-8, 3e-8
 _EVENT = 1.6e-7
 _TABLE = 1.5e-3  # at sigma_dl = 0.2
 _VALUE_STORED, _VALUE_SUMMED = 8e-9, 1.2e-8
-_SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2e-4, 0.15, 0.01
+_SMOOTHING, _FULL, _FULL_ONE_GALAXY = 3.5e-4, 0.4, 0.01  # _FULL at sigma_dl = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,18 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
         for own in cube.combinations(*ANALYSIS_KEYS):
             analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
             models = (
-                (30, 500)[len(m.ranges) - 1] if isinstance(m := analysis.f_rate, HostFamily) else 1
+                (40, 900)[len(m.ranges) - 1] if isinstance(m := analysis.f_rate, HostFamily) else 1
             )
             jagged = analysis.selection == "step" and not analysis.redshift_error.sigma
-            values = _VALUE_SUMMED * (max(grid, 20_000) if jagged else grid) + _VALUE_STORED * len(
+            values = _VALUE_SUMMED * (max(grid, 80_000) if jagged else grid) + _VALUE_STORED * len(
                 cube.H0
             )
             each += posteriors * values * (1 + models) / 2
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             if analysis.is_full:
-                each += posteriors * (_FULL if galaxies > 1 else _FULL_ONE_GALAXY)
+                each += posteriors * (
+                    _FULL * min(0.1 / sigma_dl, 2) ** 2.5 if galaxies > 1 else _FULL_ONE_GALAXY
+                )
             elif truth.redshift_error != EXACT:
                 fixed = members * _SMOOTHING if analysis.redshift_error.sigma else table
                 each += models * (_GALAXY_OBSERVED * galaxies + fixed)
