@@ -178,6 +178,12 @@ def gair(folder):
         each = best(partial(direct_sum_with_kernels, *arrays, dtype=dtype))
         beside = f"direct sum with kernels, {dtype}"
         against_direct("D15, 10,000 realizations", two, 10_000, each, 2, beside)
+
+
+def full(folder):
+    heading("The full likelihood")
+    store = folder / "full.zarr"
+    study = {"catalog": {"kind": "clustered"}, "truth": {"redshift_error": "gair"}}
     sparse = study | {"los": [inputs.gair_cone("D21")], "analysis": {"redshift_likelihood": "full"}}
     for sigma_dl in (0.1, 0.2):
         timing = fresh_run(
@@ -324,7 +330,18 @@ def script(name, _):
 
 SECTIONS = {
     section.__name__: section
-    for section in (headline, stages, perna, gair, scaling, features, shapes, studies, functions)
+    for section in (
+        headline,
+        stages,
+        perna,
+        gair,
+        full,
+        scaling,
+        features,
+        shapes,
+        studies,
+        functions,
+    )
 } | {name: partial(script, name) for name in ("sky_cut", "diagnostics", "scale")}
 
 if __name__ == "__main__":

@@ -144,7 +144,9 @@ class SmoothedCatalogs:
         depth: float,
         Om0: float,
     ) -> None:
-        binned = [_bin(draw - error.bias, weight, error, depth) for draw in draws]
+        binned = [
+            _bin(draw - error.bias if error.bias else draw, weight, error, depth) for draw in draws
+        ]
         keys, columns = np.unique(np.concatenate([key for key, _ in binned]), return_inverse=True)
         rows = np.repeat(np.arange(len(binned)), [len(key) for key, _ in binned])
         self._weight = np.zeros((len(binned), len(keys)))
@@ -165,18 +167,20 @@ def _bin(
     cell = np.floor(position)
     position -= cell
     lowest = int(cell.min())
-    keys = (cell - lowest).astype(np.intp)
+    keys = cell.astype(np.intp)
+    keys -= lowest
     if error.outlier_fraction:
         keys = 2 * keys + error.may_be_outlier(observed, depth)
-    cells = None
-    if keys.max() > len(keys):  # most cells are empty
+    if (last := keys.max()) > len(keys):  # most cells are empty
         cells, keys = np.unique(keys, return_inverse=True)
+    else:
+        cells = np.arange(last + 1)
     # The interpolation weights are cubic in the position, so each cell's moments settle them.
-    term, moments = weight * position, [np.bincount(keys, weight)]
-    for _ in range(3):
-        moments.append(np.bincount(keys, term))
-        term *= position
-    cells = np.arange(len(moments[0])) if cells is None else cells
+    term, moments = weight.copy(), np.zeros((4, len(cells)))
+    for power, moment in enumerate(moments):
+        if power:
+            term *= position
+        np.add.at(moment, keys, term)
     covered, starts = lattice.compact(cells * (1 if error.outlier_fraction else 2), 7)
     mass = np.zeros(len(covered))
     for node, shares in enumerate(lattice.basis(4).T @ moments):
