@@ -53,6 +53,10 @@ class DurableStore(CheckedStore):
         self._writer = writer
 
     async def set(self, key: str, value: Buffer) -> None:
+        self.set_sync(key, value)
+
+    def set_sync(self, key: str, value: Buffer) -> None:
+        """Zarr's synchronous codec pipeline calls this one directly."""
         self._writer.write(key, value.as_numpy_array().data)
 
 

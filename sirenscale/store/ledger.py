@@ -74,7 +74,7 @@ class Ledger:
         failures = [(index, list(map(asdict, own))) for index, own in self.failures.items()]
         np.savez(file, done=self.done, failures=json.dumps(failures).encode())
         writer.sync(*variables)
-        writer.write(KEY, file.getbuffer())
+        writer.write(KEY, file.getvalue())
 
     def status(self) -> dict[str, Any]:
         """Counts of posteriors and of tasks, and the failures."""

@@ -32,7 +32,7 @@ def key(los: str, hashes: Mapping[str, str], size: int | None = None) -> str:
     return f"{FOLDER}/{name[:32]}.npz"
 
 
-def pack(sample: Sample) -> memoryview:
+def pack(sample: Sample) -> bytes:
     galaxies, file = sample.galaxies, io.BytesIO()
     facts = [
         list(galaxies.columns),
@@ -42,7 +42,7 @@ def pack(sample: Sample) -> memoryview:
         sample.divergence,
     ]
     np.savez(file, json.dumps(facts), galaxies.z, *galaxies.columns.values())
-    return file.getbuffer()
+    return file.getvalue()
 
 
 def load(root: Path, key: str) -> Sample:
