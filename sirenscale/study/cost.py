@@ -70,7 +70,7 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
                 (40, 900)[len(m.ranges) - 1] if isinstance(m := analysis.f_rate, HostFamily) else 1
             )
             jagged = analysis.selection == "step" and not analysis.redshift_error.sigma
-            values = _VALUE_SUMMED * (max(grid, 80_000) if jagged else grid) + _VALUE_STORED * len(
+            values = _VALUE_SUMMED * (max(grid, 140_000) if jagged else grid) + _VALUE_STORED * len(
                 cube.H0
             )
             each += posteriors * values * (1 + models) / 2
