@@ -66,9 +66,8 @@ def test_the_stores_path_stays_text_in_a_job_script(tmp_path, system):
         script = arguments.replace("''", "'").replace('""', '"')
     jobs.logs.mkdir(parents=True)
     subprocess.run(["sh", "-c", script], cwd=tmp_path, check=True)
-    assert f"{tmp_path / AWKWARD}/_sirenscale/KEYS/key.pem" in jobs.log("JOB").read_text().split(
-        "\n"
-    )
+    words = jobs.log("JOB").read_text().splitlines()
+    assert f"{tmp_path / AWKWARD}/_sirenscale/KEYS/key.pem" in words
     assert not (tmp_path / "x").exists()
 
 
@@ -102,6 +101,14 @@ def test_a_path_with_a_line_break_is_refused(tmp_path):
 def test_a_bad_setting_is_named(tmp_path, settings, message):
     with pytest.raises(ss.InputError, match=rf"cluster\.yaml: .*{message}"):
         template(tmp_path, **settings)
+
+
+def test_an_unknown_system_without_settings_is_not_taken_for_a_missing_file(tmp_path):
+    (tmp_path / "cluster.yaml").write_text("jobqueue: {lsf: {}}")
+    with pytest.raises(ss.InputError, match="'lsf' is not supported"):
+        JobTemplate(tmp_path / "cluster.yaml", tmp_path)
+    with pytest.raises(ss.InputError, match="there is no such file"):
+        JobTemplate(tmp_path / "lost.yaml", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -152,10 +159,13 @@ def test_queue_listings_give_each_jobs_state(system, listing, states):
     assert {job: state for job, (state, _) in SYSTEMS[system].jobs(listing).items()} == states
 
 
-def test_loading_dask_jobqueue_leaves_ctrl_c_alone():
+@pytest.mark.parametrize("load", ["load()", "ThreadPoolExecutor().submit(load).result()"])
+def test_dask_jobqueue_loads_in_any_thread_and_leaves_ctrl_c_alone(load):
     code = (
-        "import signal; signal.signal(signal.SIGINT, print)\n"
-        "import sirenscale.execution.batch.jobs\n"
-        "assert signal.getsignal(signal.SIGINT) is print"
+        "import signal; from concurrent.futures import ThreadPoolExecutor\n"
+        "def load(): import sirenscale.execution.batch.jobs\n"
+        "signal.signal(signal.SIGINT, print)\n"
+        f"{load}\n"
+        "assert signal.signal(signal.SIGINT, signal.SIG_DFL) is print"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

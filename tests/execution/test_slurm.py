@@ -132,3 +132,15 @@ def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, stor
     until(lambda: slurm.jobs("completed"), pause=0.2)
     assert contents(store) == clean
     assert "Interrupted" in (gate.parent / f"slurm-{job}.out").read_text()
+
+
+def test_a_run_can_be_started_off_the_main_thread(slurm, study_file, store, clean):
+    """In a new process, since dask-jobqueue sets a signal handler when it is first imported."""
+    code = (
+        "import sys, concurrent.futures, sirenscale as ss\n"
+        "from execution.campaigns import small_chunks\n"
+        "with small_chunks(), concurrent.futures.ThreadPoolExecutor() as threads:\n"
+        "    threads.submit(ss.run, *sys.argv[1:3], cluster=sys.argv[3]).result()"
+    )
+    call(sys.executable, "-c", code, study_file, store, slurm.file(), env=campaigns.environment())
+    assert contents(store) == clean

@@ -10,6 +10,7 @@ import yaml
 from sirenscale.errors import InputError, suggest
 from sirenscale.execution.batch.systems import SYSTEMS
 
+#: Keys that dask-jobqueue has deprecated, with their successors.
 _RENAMED = {
     "extra": "worker-extra-args",
     "env-extra": "job-script-prologue",
@@ -24,10 +25,16 @@ _WORDS = ("name", "queue", "account", "interface", "walltime", "resource-spec", 
 def read_settings(cluster: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     """The batch system's name, and its settings: those of the file over those of Dask."""
     path = Path(cluster).expanduser()
-    name, own = _read_file(path) if path.is_file() else (os.fspath(cluster), {})
+    if path.is_file():
+        name, own = _read_file(path)
+    elif str(cluster) in SYSTEMS:
+        name, own = str(cluster), {}
+    else:
+        raise InputError(f"{cluster}: there is no such file. {suggest(str(cluster), SYSTEMS)}")
     if name not in SYSTEMS:
-        what = f"the batch system {name!r} is not supported" if own else "there is no such file"
-        raise InputError(f"{cluster}: {what}. {suggest(name, SYSTEMS)}")
+        raise InputError(
+            f"{cluster}: the batch system {name!r} is not supported. {suggest(name, SYSTEMS)}"
+        )
     defaults = _hyphenated(dask.config.get(f"jobqueue.{name}"))
     for key in own:
         if key not in {*defaults, *_RENAMED, "walltime"}:
@@ -61,6 +68,7 @@ def _read_file(path: Path) -> tuple[str, dict[str, Any]]:
 
 
 def _problem(system: str, key: str, value: Any) -> str | None:
+    """What is wrong with a setting. dask-jobqueue would write most of these into the script."""
     if value is None:
         return "is required" if key in ("cores", "memory", "disk") else None
     if key in _RENAMED:

@@ -3,7 +3,6 @@
 import asyncio
 import shlex
 import subprocess
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,14 +16,17 @@ from distributed import Client, Security
 
 from sirenscale.errors import RunError
 from sirenscale.execution.batch.jobs import CERTIFICATE, KEY, JobTemplate
+from sirenscale.execution.batch.systems import Listed
 from sirenscale.execution.dispatch import Watch
 from sirenscale.execution.scheduler import private_client
 from sirenscale.store.files import Writer
 
 #: The queue is asked only while workers are missing, and less often while nothing changes.
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15.0
-#: The rounds of jobs that may fail to bring a worker, or to finish a task, before the run stops.
-_BARREN_ROUNDS, _FRUITLESS_ROUNDS = 3, 5
+#: The run stops after so many rounds of jobs in a row that bring no worker,
+_MAX_FAILED_ROUNDS = 3
+#: or whose workers finish no task.
+_MAX_IDLE_ROUNDS = 5
 _COMMAND_SECONDS = 60
 
 
@@ -32,12 +34,10 @@ _COMMAND_SECONDS = 60
 def batch_client(
     template: JobTemplate, jobs: int, writer: Writer, dashboard: bool, note: Callable[[str], None]
 ) -> Iterator[tuple[Client, Watch]]:
-    """The keys go with the run's staging folder, which the next run removes if this one cannot."""
+    """A client whose workers come from `jobs` jobs, and a watch that raises if none will work."""
+    # The keys go with the run's staging folder, which the next run removes if this one cannot.
     keys, folder = Security.temporary(), writer.staging / "keys"
-    folder.mkdir(mode=0o700)
-    for name, text in ((CERTIFICATE, keys.tls_worker_cert), (KEY, keys.tls_worker_key)):
-        (folder / name).touch(mode=0o600)
-        (folder / name).write_text(text)
+    _save_keys(keys, folder)
     template.logs.mkdir(parents=True, exist_ok=True)
     # A worker holds only the task that it runs, so a job that is killed takes no other along.
     with (
@@ -49,7 +49,7 @@ def batch_client(
 
         def watch(progressed: bool) -> None:
             if progressed:
-                fleet.fruitless = 0
+                fleet.idle_jobs = 0
             if keeping.done():
                 keeping.result()
 
@@ -59,8 +59,18 @@ def batch_client(
             fleet.stop.set()
 
 
+def _save_keys(keys: Security, folder: Path) -> None:
+    folder.mkdir(mode=0o700)
+    for name, text in ((CERTIFICATE, keys.tls_worker_cert), (KEY, keys.tls_worker_key)):
+        (folder / name).touch(mode=0o600)
+        (folder / name).write_text(text)
+
+
 class Fleet:
-    """dask-jobqueue's own clusters never replace a job, and wait for ever on one that fails."""
+    """Submits jobs, and replaces those that end. `note` is given their state in words.
+
+    dask-jobqueue's own clusters never replace a job, and wait for ever on one that fails.
+    """
 
     def __init__(
         self,
@@ -74,86 +84,103 @@ class Fleet:
         self._template, self._wanted, self._scheduler = template, wanted, scheduler
         self._keys, self._note = keys, note
         self._names = (f"{run}.job{number}" for number in count())
+        #: dask-jobqueue's jobs by name, while they are in the queue.
         self._jobs: dict[str, Any] = {}
+        #: The names of the jobs that have brought a worker.
         self._joined: set[str] = set()
-        self._barren, self._trouble = 0, ""
+        #: The rounds with a failure since a job last brought a worker, and the latest failure.
+        self._failed_rounds, self._failure = 0, ""
         #: The jobs whose workers came and went since a task last ended.
-        self.fruitless = 0
+        self.idle_jobs = 0
         self.stop = Event()
 
     def keep(self) -> None:
         """Until `stop` is set, or it is clear that no work will get done. Then cancels all jobs."""
-        pause, due, before = _FIRST_PAUSE, 0.0, -1
+        pause, due, before = _FIRST_PAUSE, 0.0, None
         try:
             while not self.stop.is_set():
-                if (workers := self._count_workers()) != before:
-                    pause, due, before = _FIRST_PAUSE, min(due, monotonic() + _FIRST_PAUSE), workers
+                workers = self._roll_call()
+                if workers != before:
+                    before = workers
+                    pause = _FIRST_PAUSE
+                    due = min(due, monotonic() + pause)
                 if workers >= self._wanted * self._template.processes:
                     self._note(f"{workers:,} worker{'s' * (workers != 1)}")
                 elif monotonic() >= due:
                     self._round()
-                    pause, due = min(1.25 * pause, _LONGEST_PAUSE), monotonic() + pause
+                    due = monotonic() + pause
+                    pause = min(1.25 * pause, _LONGEST_PAUSE)
                 self.stop.wait(0.2)
         finally:
-            self._cancel(list(self._jobs))
+            self._cancel(list(self._jobs.values()))
 
-    def _count_workers(self) -> int:
-        names = [str(worker.name) for worker in list(self._scheduler.workers.values())]
-        if new := {name.partition("-")[0] for name in names} - self._joined:
-            self._joined |= new
-            self._barren, self._trouble = 0, ""
-        return len(names)
+    def _roll_call(self) -> int:
+        """Counts the workers. A job that has brought its first one clears all failures."""
+        workers = list(self._scheduler.workers.values())  # which another thread changes
+        jobs = {str(worker.name).partition("-")[0] for worker in workers}
+        if not jobs <= self._joined:
+            self._joined |= jobs
+            self._failed_rounds, self._failure = 0, ""
+        return len(workers)
 
     def _round(self) -> None:
+        """Compares the jobs with the queue, and submits those that are missing."""
         try:
             listing = _call(self._template.system.listing()) if self._jobs else ""
         except RunError as error:  # batch systems are down at times, and their jobs go on
             self._note(str(error))
             return
-        states, reasons, trouble = self._survey(listing)
-        self._barren += bool(trouble)
-        self._require_hope(trouble)
-        while len(self._jobs) < self._wanted and not self.stop.is_set():
-            if rejection := self._submit():
-                # A queue that has taken our jobs before may only be busy.
-                self._barren += 1 if self._joined else _BARREN_ROUNDS
-                self._require_hope(rejection)
-                break
-            states["waiting"] += 1
-        text = f"Jobs: {states['running']:,} running, {states['waiting']:,} waiting"
-        text += f" ({', '.join(sorted(reasons))})" if reasons else ""
-        self._note(" ".join(f"{text}. {self._trouble}".split()) if self._trouble else text)
-
-    def _require_hope(self, trouble: str) -> None:
-        self._trouble = trouble or self._trouble
-        if trouble and self._barren >= _BARREN_ROUNDS and not self._count_workers():
-            raise RunError(trouble)
-        if self.fruitless >= _FRUITLESS_ROUNDS * self._wanted:
-            raise RunError(
-                f"{self.fruitless} jobs in a row ended with no task finished. Raise the walltime."
-            )
-
-    def _survey(self, listing: str) -> tuple[Counter[str], set[str], str]:
-        """Forgets the jobs that ended. Gives the others' states, why they wait, and any failure."""
-        states, reasons, trouble = Counter[str](), set(), ""
         listed = self._template.system.jobs(listing)
-        self._count_workers()
+        self._forget_ended(listed)
+        self._top_up()
+        self._note(self._describe(listed))
+
+    def _forget_ended(self, listed: Listed) -> None:
+        self._roll_call()
+        failure = ""
         for name, job in list(self._jobs.items()):
             state, reason = listed.get(job.job_id, ("ended", ""))
-            states[state] += 1
-            if state == "waiting" and reason not in ("", "None"):
-                reasons.add(reason)
-            if state == "held":
-                self._cancel([name])
-                trouble = f"Job {job.job_id} was put on hold. {reason}"
-            elif state != "ended":
+            if state in ("waiting", "running"):
                 continue
-            elif name in self._joined:
-                self.fruitless += 1
-            else:
-                trouble = f"Job {job.job_id} ended with no worker. {self._last_words(name)}"
             del self._jobs[name]
-        return states, reasons, trouble
+            if state == "held":
+                self._cancel([job])
+                failure = f"Job {job.job_id} was put on hold. {reason}"
+            elif name in self._joined:
+                self.idle_jobs += 1
+            else:
+                failure = f"Job {job.job_id} ended with no worker. {self._last_words(name)}"
+        if failure:
+            self._fail(failure)
+        if self.idle_jobs >= _MAX_IDLE_ROUNDS * self._wanted:
+            raise RunError(
+                f"{self.idle_jobs} jobs in a row ended with no task finished. Raise the walltime."
+            )
+
+    def _top_up(self) -> None:
+        while len(self._jobs) < self._wanted and not self.stop.is_set():
+            if rejection := self._submit():
+                # A queue that has run our jobs before may only be busy.
+                self._fail(rejection, rounds=1 if self._joined else _MAX_FAILED_ROUNDS)
+                return
+
+    def _fail(self, failure: str, rounds: int = 1) -> None:
+        """Raises once too many rounds have failed, unless some workers are still there."""
+        self._failed_rounds += rounds
+        self._failure = failure
+        if self._failed_rounds >= _MAX_FAILED_ROUNDS and not self._roll_call():
+            raise RunError(failure)
+
+    def _describe(self, listed: Listed) -> str:
+        # A job that is not listed was submitted a moment ago.
+        states = [listed.get(job.job_id, ("waiting", "")) for job in self._jobs.values()]
+        waiting = [reason for state, reason in states if state == "waiting"]
+        text = f"Jobs: {len(states) - len(waiting):,} running, {len(waiting):,} waiting"
+        if reasons := set(waiting) - {"", "None"}:
+            text += f" ({', '.join(sorted(reasons))})"
+        if self._failure:
+            text += f". {' '.join(self._failure.split())}"
+        return text
 
     def _last_words(self, name: str) -> str:
         log = self._template.log(name)
@@ -175,8 +202,8 @@ class Fleet:
         self._jobs[job.name] = job
         return ""
 
-    def _cancel(self, names: list[str]) -> None:
-        if jobs := [self._jobs[name] for name in names]:
+    def _cancel(self, jobs: list[Any]) -> None:
+        if jobs:
             with suppress(RunError):  # some may have ended already
                 _call([*shlex.split(jobs[0].cancel_command), *(job.job_id for job in jobs)])
 

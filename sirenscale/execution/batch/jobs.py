@@ -32,21 +32,24 @@ def _literal(text: str | Path) -> str:
     return shlex.quote(str(text)).replace("$", "$''")
 
 
+def _as_keywords(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in settings.items()}
+
+
 class JobTemplate:
     """The jobs that the file or configuration name `cluster` describes, for the store `root`."""
 
     def __init__(self, cluster: str | os.PathLike[str], root: Path) -> None:
         self._cluster = cluster
-        self._name, settings = read_settings(cluster)
-        self._settings, self.system = settings, SYSTEMS[self._name]
+        self._name, self._settings = read_settings(cluster)
+        self.system = SYSTEMS[self._name]
         #: The workers in each job.
-        self.processes: int = settings["processes"] or settings["cores"]
-        logs = os.path.expandvars(settings["log-directory"] or "")
+        self.processes: int = self._settings["processes"] or self._settings["cores"]
+        logs = os.path.expandvars(self._settings["log-directory"] or "")
         self.logs = Path(logs).expanduser().absolute() if logs else root / PRIVATE / "logs"
-        options = {key.replace("-", "_"): v for key, v in settings["scheduler-options"].items()}
-        self.scheduler_options = (
-            options if "host" in options else {"interface": settings["interface"]} | options
-        )
+        self.scheduler_options = _as_keywords(self._settings["scheduler-options"])
+        if "host" not in self.scheduler_options:  # Dask refuses a host with an interface
+            self.scheduler_options.setdefault("interface", self._settings["interface"])
         #: As that of a real job, but for the address and the names that each run chooses.
         self.script: str = self.job("tls://SCHEDULER", root / PRIVATE / "KEYS", "JOB").job_script()
 
@@ -56,11 +59,7 @@ class JobTemplate:
     def job(self, address: str, keys: Path, name: str) -> Any:
         """A dask-jobqueue job, whose workers' names begin with `name`."""
         settings = self._settings
-        options = {
-            key.replace("-", "_"): value
-            for key, value in settings.items()
-            if key not in _NOT_FOR_JOBS
-        }
+        options = _as_keywords({key: settings[key] for key in settings if key not in _NOT_FOR_JOBS})
         if self._name == "htcondor":
             options.pop("walltime", None)  # it has none, though a pool may set a limit
         exports = " ".join(f"{key}={_literal(value)}" for key, value in WORKER_ENVIRONMENT.items())
@@ -77,11 +76,12 @@ class JobTemplate:
             "worker_extra_args": [*self._worker_options(keys), *settings["worker-extra-args"]],
         }
         try:
+            # The job would else take its log folder from Dask's configuration.
             with dask.config.set({f"jobqueue.{self._name}.log-directory": None}):
                 job = self.system.job_class(address, name=name, **options)
         except (ValueError, TypeError, KeyError) as error:
             raise InputError(f"{self._cluster}: {error}") from None
-        job.submit_command += " " + shlex.join(self.system.logging(self.log(name)))
+        job.submit_command += " " + shlex.join(self.system.log_options(self.log(name)))
         return job
 
     def _worker_options(self, keys: Path) -> list[str]:

@@ -2,21 +2,26 @@
 
 import getpass
 import re
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from unittest import mock
+
+import distributed  # noqa: F401  # the slow part of the next import, which keeps the patch brief
+
+# Importing dask-jobqueue sets a signal handler. Off the main thread that raises, and on it Ctrl-C
+# would exit at once, with status 0.
+with mock.patch("signal.signal"):
+    from dask_jobqueue.htcondor import HTCondorJob
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.slurm import SLURMJob
 
 State = Literal["waiting", "running", "held", "ended"]
+#: The state of each job, and any reason for it, by the job's id.
+Listed = dict[str, tuple[State, str]]
 
-# Importing dask-jobqueue makes Ctrl-C exit at once, with status 0.
-_on_interrupt = signal.getsignal(signal.SIGINT)
-from dask_jobqueue.htcondor import HTCondorJob  # noqa: E402
-from dask_jobqueue.pbs import PBSJob  # noqa: E402
-from dask_jobqueue.slurm import SLURMJob  # noqa: E402
-
-signal.signal(signal.SIGINT, _on_interrupt)
+_SECONDS = {"D": 86_400, "H": 3_600, "M": 60, "S": 1}
 
 
 @dataclass(frozen=True)
@@ -29,54 +34,53 @@ class System:
     #: Any other state counts as running.
     states: dict[str, State]
     #: Options of the submit command that keep the system's own words about a job by its log.
-    logging: Callable[[Path], list[str]]
-    #: The seconds in each field of a walltime, by the walltime's separators.
-    clock: dict[str, tuple[int, ...]]
+    log_options: Callable[[Path], list[str]]
+    #: The forms of a walltime, in days (D), hours (H), minutes (M) and seconds (S).
+    walltimes: tuple[str, ...]
 
-    def jobs(self, listing: str) -> dict[str, tuple[State, str]]:
+    def jobs(self, listing: str) -> Listed:
         rows = re.findall(self.row, listing, re.MULTILINE)
         return {job: (self.states.get(state, "running"), reason) for job, state, reason in rows}
 
     def seconds(self, walltime: str) -> int | None:
         """None for what is no length of time, such as UNLIMITED."""
-        fields, units = re.split("[-:]", walltime), self.clock.get(re.sub(r"\d", "", walltime))
-        if not units or not all(fields):
-            return None
-        return sum(int(field) * unit for field, unit in zip(fields, units, strict=True))
+        for form in self.walltimes:
+            pattern = "".join(rf"(?P<{c}>\d+)" if c in _SECONDS else c for c in form)
+            if found := re.fullmatch(pattern, walltime):
+                return sum(int(n) * _SECONDS[unit] for unit, n in found.groupdict().items())
+        return None
 
-
-_DAY, _HOUR = 86_400, 3_600
 
 SYSTEMS = {
     "slurm": System(
         SLURMJob,
-        lambda: ["squeue", "--me", "--all", "--noheader", "--format=%i %t %r"],
-        r"^(\d+) (\w+) (.*)$",
-        {"PD": "waiting", "CF": "waiting", "CG": "ended"},
-        lambda log: [f"--output={str(log).replace('%', '%%')}", "--open-mode=append"],
-        {
-            "": (60,),
-            ":": (60, 1),
-            "::": (_HOUR, 60, 1),
-            "-": (_DAY, _HOUR),
-            "-:": (_DAY, _HOUR, 60),
-            "-::": (_DAY, _HOUR, 60, 1),
-        },
+        listing=lambda: ["squeue", "--me", "--all", "--noheader", "--format=%i %t %r"],
+        row=r"^(\d+) (\w+) (.*)$",
+        states={"PD": "waiting", "CF": "waiting", "CG": "ended"},
+        log_options=lambda log: [f"--output={str(log).replace('%', '%%')}", "--open-mode=append"],
+        walltimes=("M", "M:S", "H:M:S", "D-H", "D-H:M", "D-H:M:S"),
     ),
     "htcondor": System(
         HTCondorJob,
-        lambda: ["condor_q", "-autoformat:j", "JobStatus", 'HoldReason ?: ""'],
-        r"^(\d+\.\d+) (\d) ?(.*)$",
-        {"1": "waiting", "3": "ended", "4": "ended", "5": "held"},
-        lambda log: [],
-        {"::": (_HOUR, 60, 1)},
+        listing=lambda: ["condor_q", "-autoformat:j", "JobStatus", 'HoldReason ?: ""'],
+        row=r"^(\d+\.\d+) (\d) ?(.*)$",
+        states={"1": "waiting", "3": "ended", "4": "ended", "5": "held"},
+        log_options=lambda log: [],
+        walltimes=("H:M:S",),
     ),
     "pbs": System(
         PBSJob,
-        lambda: ["qstat", "-u", getpass.getuser()],
-        r"^(\d+)\S* .* ([A-Z]) +\S+ *()$",
-        {"Q": "waiting", "W": "waiting", "H": "held", "E": "ended", "C": "ended", "F": "ended"},
-        lambda log: ["-j", "oe", "-o", f"{log}.pbs"],
-        {"": (1,), ":": (60, 1), "::": (_HOUR, 60, 1)},
+        listing=lambda: ["qstat", "-u", getpass.getuser()],
+        row=r"^(\d+)\S* .* ([A-Z]) +\S+ *()$",
+        states={
+            "Q": "waiting",
+            "W": "waiting",
+            "H": "held",
+            "E": "ended",
+            "C": "ended",
+            "F": "ended",
+        },
+        log_options=lambda log: ["-j", "oe", "-o", f"{log}.pbs"],
+        walltimes=("S", "M:S", "H:M:S"),
     ),
 }
