@@ -22,4 +22,4 @@ jobs:
       options: --hostname localhost --init
     steps:
       - uses: actions/checkout@v4
-      - run: bash .ci/run
+      - run: .ci/run
