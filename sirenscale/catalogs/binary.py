@@ -13,10 +13,15 @@ class ParquetTable:
         from pyarrow.parquet import ParquetFile
 
         self._file = ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-        self.headings = [Heading(name) for name in self._file.schema_arrow.names]
+        schema = self._file.schema_arrow
+        self.headings = [Heading(name) for name in schema.names]
+        self._types = schema.types
 
     def batches(self, columns: Mapping[int, type]) -> Iterator[Batch]:
         names = {column: self.headings[column].name for column in columns}
+        for column, name in names.items():
+            if self._types[column].num_fields:
+                raise InputError(f"column '{name}' holds an array in each row. Choose another.")
         for batch in self._file.iter_batches(
             table.BATCH_ROWS, columns=list(names.values()), use_threads=False
         ):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ _USUAL = {
 }
 #: Only the letter case tells M_r from m_r.
 _BY_CASE = {"abs_mag": r"M_[ugrizyUBVRIJHK]", "mag": r"m_[ugrizyUBVRIJHK]"}
+_NOT_DEGREES = re.compile(r"[(\[](rad|radians?|h|hr|hours?|hourangle)[)\]]", re.IGNORECASE)
 _MEANING = {
     "z": "redshift",
     "abs_mag": "absolute magnitude",
@@ -39,6 +41,8 @@ class Choice:
     optional: dict[str, int] = field(default_factory=dict)
     #: By the keys of `Request.where`.
     filters: dict[str, int] = field(default_factory=dict)
+    #: Astropy saves a masked column as two: "z", with the hidden values in it, and "z.mask".
+    masks: dict[int, int] = field(default_factory=dict)
 
 
 def _plain(name: str) -> str:
@@ -50,7 +54,7 @@ def _plain(name: str) -> str:
 @lru_cache(maxsize=4096)
 def _usual_role(name: str) -> str | None:
     plain = _plain(name[:100])
-    if re.search("err|sigma|ivar|flag|^e_", plain):
+    if re.search("err|sigma|ivar|flag|^e_|_mask$", plain):
         return None
     for patterns, spelling in ((_BY_CASE, name), (_USUAL, plain)):
         for role, pattern in patterns.items():
@@ -61,33 +65,44 @@ def _usual_role(name: str) -> str | None:
 
 def is_heading(request: Request, name: str) -> bool:
     """Whether this is a name that the request could be looking for."""
-    chosen = [column.lower() for column in request.columns.values() if isinstance(column, str)]
-    return _usual_role(name) is not None or name.lower() in chosen
+    chosen = [column for column in request.columns.values() if isinstance(column, str)]
+    return _usual_role(name) is not None or name.lower() in map(str.lower, chosen)
 
 
 def choose_columns(headings: Sequence[Heading], request: Request) -> Choice:
+    """Refuses a file that lacks a needed column, or has two that could be it."""
     finder = _Finder(headings, request)
     choice = Choice({"z": finder.role("z", "every study")})
     finder.group = headings[choice.needed["z"]].group
     for key, user in request.needs.items():
         if key == "abs_mag":
             choice.needed |= finder.luminosity(user)
+        elif key in _USUAL:
+            choice.needed[key] = finder.role(key, user)
         else:
-            choice.needed[key] = (
-                finder.role(key, user) if key in _USUAL else finder.named(key, user)
-            )
+            choice.needed[key] = finder.named(key, user)
+        if key in ("ra", "dec"):
+            _require_degrees(headings[choice.needed[key]])
     if request.extras and "abs_mag" not in request.needs:
-        try:
+        with suppress(InputError):
             choice.optional = finder.luminosity("")
-        except InputError:
-            choice.optional = {}
-    for key in request.where:
-        choice.filters[key] = finder.filtered(key)
+    choice.filters = {key: finder.filtered(key) for key in request.where}
+    places = {str(heading): column for column, heading in enumerate(headings)}
+    for column in [*choice.needed.values(), *choice.optional.values(), *choice.filters.values()]:
+        if (mask := f"{headings[column]}.mask") in places:
+            choice.masks[column] = places[mask]
     return choice
+
+
+def _require_degrees(heading: Heading) -> None:
+    if unit := _NOT_DEGREES.search(f"{heading.name} [{heading.unit}]"):
+        raise InputError(f"column '{heading}' has the unit {unit[1]!r}. Convert it to degrees.")
 
 
 @dataclass
 class _Finder:
+    """Looks up one column at a time. `user` is what needs the column, for the message."""
+
     headings: Sequence[Heading]
     request: Request
     #: The redshift's group. A name that several groups have means the column in this one.
@@ -95,7 +110,7 @@ class _Finder:
 
     def named(self, name: Column, user: str) -> int:
         """The column with this name or number. An exact name wins over another letter case."""
-        found = self._matches(str(name)) if isinstance(name, str) else []
+        found = self._matches(name) if isinstance(name, str) else []
         if not found and str(name).isdecimal() and int(name) < len(self.headings):
             return int(name)
         if len(found) > 1:
@@ -113,11 +128,11 @@ class _Finder:
             return self.named(self.request.columns[role], f"columns.{role}")
         found = self._usual(role)
         if len(found) > 1:
-            first = str(self.headings[found[0]])
-            choice = found[0] if first == str(self.headings[found[1]]) else f'"{first}"'
+            first, second = (str(self.headings[column]) for column in found[:2])
+            example = found[0] if first == second else f'"{first}"'
             raise InputError(
                 f"the {_MEANING[role]} could be {self._list(found)}. "
-                f"Choose one, as in columns = {{{role} = {choice}}}."
+                f"Choose one, as in columns = {{{role} = {example}}}."
             )
         if not found:
             other = ", or give mag and k_correction" if role == "abs_mag" else ""
@@ -156,10 +171,13 @@ class _Finder:
         return found
 
     def _matches(self, name: str) -> list[int]:
+        """The columns of this name, in the strictest spelling that finds any."""
+        with_group = [str(heading) for heading in self.headings]
+        without_group = [heading.name for heading in self.headings]
         for spell in (str, str.lower, _plain):
-            for part in (str, lambda heading: heading.name):
-                wanted = spell(name.removeprefix("/"))
-                if found := [c for c, h in enumerate(self.headings) if spell(part(h)) == wanted]:
+            wanted = spell(name.removeprefix("/"))
+            for names in (with_group, without_group):
+                if found := [c for c, other in enumerate(names) if spell(other) == wanted]:
                     return self._nearest(found)
         return []
 

@@ -18,6 +18,8 @@ _SEARCH_NSIDE = 128
 
 
 class ConeSearch:
+    """Finds the rows of a batch that lie in each of some cones."""
+
     def __init__(self, cones: Sequence[Cone]) -> None:
         self._discs = [_disc(cone) for cone in cones]
         self._near = np.zeros(hp.nside2npix(_SEARCH_NSIDE), bool)
@@ -32,7 +34,7 @@ class ConeSearch:
         theta = positions.theta[rows]
         points = hp.ang2vec(theta, positions.phi[rows]).reshape(-1, 3)
         for centre, radius in self._discs:
-            middle = np.arctan2(np.hypot(*centre[:2]), centre[2])
+            middle = np.arctan2(np.hypot(*centre[:2]), centre[2])  # The centre's colatitude
             band = slice(*np.searchsorted(theta, [middle - radius, middle + radius + 1e-12]))
             chord = np.linalg.norm(points[band] - centre, axis=1)
             yield np.sort(rows[band][chord <= 2 * np.sin(radius / 2)])
@@ -60,4 +62,5 @@ def covered_area(cone: Cone, footprint: Footprint) -> float:
 
 
 def _disc(cone: Cone) -> tuple[Floats, float]:
+    """The centre as a unit vector, and the radius in radians."""
     return hp.ang2vec(cone.ra, cone.dec, lonlat=True), float(np.radians(min(cone.radius_deg, 180)))

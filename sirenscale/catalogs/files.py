@@ -12,6 +12,7 @@ from sirenscale.catalogs.table import Table
 from sirenscale.catalogs.text import TextTable
 from sirenscale.errors import InputError
 
+#: Imported at need, since a Python built from source may lack one.
 _COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _SIGNATURES: dict[bytes, Callable[[IO[bytes]], Table]] = {
     b"PAR1": ParquetTable,
@@ -28,8 +29,8 @@ def open_table(path: Path, is_heading: Callable[[str], bool]) -> Iterator[Table]
         with opener(path, "rb") as stream:
             head = stream.read(16)
             stream.seek(0)
-            binary = [kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)]
-            yield binary[0](stream) if binary else TextTable(stream, is_heading)
+            kind = next((k for mark, k in _SIGNATURES.items() if head.startswith(mark)), None)
+            yield kind(stream) if kind else TextTable(stream, is_heading)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

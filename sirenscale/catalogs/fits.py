@@ -31,8 +31,9 @@ class FitsTable:
             self._headers = dict(_table_headers(stream))
             for number, (start, header) in enumerate(self._headers.items(), 1):
                 group = str(header.get("EXTNAME", number)) if len(self._headers) > 1 else ""
-                for name in header["TTYPE*"].values():
-                    self.headings.append(Heading(str(name), group))
+                for key, name in header["TTYPE*"].items():
+                    unit = header.get(key.replace("TTYPE", "TUNIT"), "")
+                    self.headings.append(Heading(str(name), group, str(unit)))
                     self._starts.append(start)
 
     def batches(self, columns: Mapping[int, type]) -> Iterator[Batch]:
@@ -83,7 +84,13 @@ def _parse(header: Any, rows: int, data: bytes) -> Any:
 
 
 def _values(hdu: Any, name: str) -> NDArray[Any]:
-    values, column = np.array(hdu.data[name]), hdu.columns[name]
+    """A column, with NaN for the nulls that Astropy gives as numbers."""
+    column = hdu.columns[name]
+    if hdu.header["XTENSION"] == "TABLE" and not column.format.startswith("A"):
+        text = np.strings.strip(hdu.data.view(np.ndarray)[name])
+        nulls = [b"", str(column.null or "").strip().encode()]
+        return np.where(np.isin(text, nulls), np.nan, hdu.data[name])
+    values = np.array(hdu.data[name])
     if isinstance(column.null, int):
         null = column.null * (column.bscale or 1) + (column.bzero or 0)
         return np.where(values == null, np.nan, values)

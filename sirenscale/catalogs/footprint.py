@@ -5,6 +5,7 @@ mean that nobody looked there. An occupied cell may still be cut by the edge, bu
 neighbours are occupied too is not. Those are the inner cells.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,7 @@ _MAX_NEARLY_EMPTY = 5e-4
 _ENOUGH_CELLS = 1000
 #: With this many cells in a region, an edge that empties none of them takes about 1% at most.
 _CELLS_TO_TOUCH = 256
+#: Cells or probes handled at once, to bound the memory.
 _CHUNK = 2**19
 
 
@@ -72,7 +74,7 @@ class Footprint:
 
     @cached_property
     def _coarser(self) -> "Footprint":
-        counts = self.counts
+        counts = self.counts  # In NESTED order, four cells in a row make one of the next size.
         return Footprint(counts[0::4] + counts[1::4] + counts[2::4] + counts[3::4])
 
     @cached_property
@@ -95,8 +97,11 @@ class Footprint:
     def _lie_in(
         self, cells: NDArray[np.bool_], nside: int, pixels: Ints, corners: bool
     ) -> NDArray[np.bool_]:
-        """Probes each pixel at the centres of its sub-pixels, at least two to a cell's width."""
-        parts = max(-(-2 * self.nside // nside), 3)
+        """Which pixels lie wholly in the cells that are marked true.
+
+        A pixel is probed at the centres of its sub-pixels, at least two to a cell's width.
+        """
+        parts = max(math.ceil(2 * self.nside / nside), 3)
         dx, dy = np.indices((parts, parts)).reshape(2, -1, 1)
         found = []
         for chunk in np.array_split(pixels, len(pixels) * parts**2 // _CHUNK + 1):

@@ -1,23 +1,22 @@
-"""Works out a text table's separator, decimal mark and header from its first lines."""
+"""Works out a text table's separator and decimal mark from its first lines.
+
+Each separator is tried in turn, and the one that gives the best table wins.
+"""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from sirenscale.catalogs.header import FRACTION, Sample, find_header, first_row, names_of
+from sirenscale.catalogs.spelling import NUMBER
 from sirenscale.errors import InputError
 
-#: How programs write a missing value, in lower case.
-MISSING = frozenset(
-    {"", "-", "--", "---", ".", "...", "?", "\\n", "na", "n/a", "#n/a", "nan", "none", "null"}
-    | {"<na>", "indef", "–", "—", "#div/0!", "#name?", "#num!", "#ref!", "#value!"}
-)
 #: A line that starts with one of these marks is a comment, unless it is a spreadsheet's error.
 COMMENT = re.compile(r'[ \t]*(?:"?#(?!N/A|[A-Z/0]+[!?])|%|//)+')
 
-_NUMBER = re.compile(r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?")
-_FRACTION = re.compile(r"\d[.,]\d")
 #: The sample ends after this many lines with a fraction in them, or this many lines of any kind.
 _SAMPLE_FRACTIONS, _SAMPLE_LINES = 20, 5000
 
@@ -28,8 +27,40 @@ class Layout:
     decimal: str
     #: One for each field of a row: its heading, or its number where there is no header.
     names: Sequence[str]
+    #: The header's line, unless there is none or it is a comment.
+    header: str
     #: How many lines come before the first row.
     start: int
+
+
+class _Merit(NamedTuple):
+    """How good a table a separator gives. Earlier fields count for more."""
+
+    header_known_and_fits: bool
+    header_known: bool
+    header_of_several_columns: bool
+    share_of_numbers: float
+    has_fractions: bool
+    width: int
+
+
+def find_layout(text: Iterable[str], is_heading: Callable[[str], bool]) -> Layout:
+    """`is_heading` knows the names that the study looks for, which tell a header from a title."""
+    lines, comments = _first_lines(text)
+    characters = "".join(lines.values())
+    if "\0" in characters:
+        raise InputError(
+            "it is not Parquet, FITS, HDF5 or UTF-8 text. Unpack an archive, and save a "
+            "spreadsheet or UTF-16 text as 'CSV UTF-8'."
+        )
+    separators = [*(mark for mark in "\t;|," if mark in characters), " "]
+    readings = [found for s in separators if (found := _read_as(s, lines, comments, is_heading))]
+    if not readings:
+        raise InputError(
+            "it has no rows of numbers. Give a table as CSV, spaced text, Parquet, FITS or HDF5."
+        )
+    _, layout = max(readings, key=lambda reading: reading[0])
+    return layout
 
 
 def squeeze(line: str) -> str:
@@ -37,100 +68,60 @@ def squeeze(line: str) -> str:
     return " ".join(line.split()).partition(" # ")[0]
 
 
-def find_layout(lines: Iterable[str], is_heading: Callable[[str], bool]) -> Layout:
-    """The reading of the first lines that makes most sense.
+def split(line: str, separator: str) -> list[str]:
+    """A line's fields, without quotation marks or padding."""
+    line = squeeze(line) if separator == " " else line
+    [cells] = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    return [*map(str.strip, cells)]
 
-    `is_heading` knows the names that the study looks for, which tell a header from a title.
-    """
-    comments: dict[int, str] = {}
-    sample: dict[int, str] = {}
-    fractions = 0
-    for number, line in enumerate(lines):
+
+def _first_lines(text: Iterable[str]) -> tuple[dict[int, str], dict[int, str]]:
+    """The first lines that are not empty, and the comments among them, by their numbers from 0."""
+    lines, comments, fractions = {}, {}, 0
+    for number, line in enumerate(text):
         if mark := COMMENT.match(line):
             comments[number] = line[mark.end() :]
         elif line.strip(' \t\n,;|"'):
-            sample[number] = line
-            fractions += bool(_FRACTION.search(line))
-            if fractions == _SAMPLE_FRACTIONS or len(sample) == _SAMPLE_LINES:
+            lines[number] = line.removesuffix("\n")
+            fractions += bool(FRACTION.search(line))
+            if fractions == _SAMPLE_FRACTIONS or len(lines) == _SAMPLE_LINES:
                 break
-    text = "".join(sample.values())
-    if "\0" in text:
-        raise InputError(
-            "it is not Parquet, FITS, HDF5 or UTF-8 text. Unpack an archive, and save a "
-            "spreadsheet or UTF-16 text as 'CSV UTF-8'."
-        )
-    readings = [
-        reading
-        for separator in "\t;|, "
-        if separator in text or separator == " "
-        if (reading := _read_as(separator, sample, comments, is_heading))
-    ]
-    if not readings:
-        raise InputError("it has no rows of numbers. Check that it is the catalogue you meant.")
-    return max(readings, key=lambda reading: reading[0])[1]
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = squeeze(line)
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(separator)]
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    return lines, comments
 
 
 def _read_as(
     separator: str,
-    sample: dict[int, str],
+    lines: dict[int, str],
     comments: dict[int, str],
     is_heading: Callable[[str], bool],
-) -> tuple[tuple[float, ...], Layout] | None:
-    """How well a separator fits, and the layout that it gives. Lines go by their numbers."""
-    rows = {n: _split(line, separator) for n, line in sample.items()}
-    numbers = {n: found for n, row in rows.items() if (found := [*filter(_NUMBER.fullmatch, row)])}
+) -> tuple[_Merit, Layout] | None:
+    """The table that a separator gives, or None if it has no numbers."""
+    cells = {n: split(line, separator) for n, line in lines.items()}
+    numbers = {n: found for n in cells if (found := [*filter(NUMBER.fullmatch, cells[n])])}
     if not numbers:
         return None
     # Counted from the end, so that a tie goes to a row and not to a title.
-    width = Counter(len(rows[n]) for n in reversed(numbers)).most_common(1)[0][0]
-    full = [n for n in numbers if len(rows[n]) == width]
-    last = full[-1]
+    [(width, _)] = Counter(len(cells[n]) for n in reversed(numbers)).most_common(1)
+    rows = [n for n in numbers if len(cells[n]) == width]
+    sample = Sample(cells, {n: split(line, separator) for n, line in comments.items()}, rows)
+    header = find_header(sample, is_heading)
 
-    # A header has no fractions, and few lines above it that pass for rows. It may be a comment,
-    # and the nearest of those wins.
-    lines = {
-        n: rows[n] for n in rows if n < full[:3][-1] and all(map(str.isdigit, numbers.get(n, ())))
-    }
-    lines |= {n: _split(comments[n], separator) for n in reversed(comments) if n < full[0]}
-    ratings = {}
-    for n, cells in lines.items():
-        known, fits = any(map(is_heading, cells)), _fits(cells, rows[last])
-        plain = fits and n < full[0] and not any(map(_NUMBER.fullmatch, cells))
-        if plain or (known and (fits or n in rows)):
-            ratings[n] = known and fits, known, n in rows, sum(map(bool, cells))
-
-    if ratings:
-        header = max(ratings, key=ratings.__getitem__)
-        names = lines[header]
-        if _fits(names, rows[last]):
-            names = [*names, ""][:width]
-        start = min(n for n in rows if n > header and (n in numbers or _has_values(rows[n])))
-        score = (*ratings[header][:2], width > 1)
-    else:
-        names, start, score = [str(column) for column in range(width)], full[0], (False,) * 3
-    found = [cell for n in full for cell in numbers[n]]
-    commas, points = (sum(mark in cell for cell in found) for mark in ",.")
-    numeric = (len(found) + sum(rows[n].count("") for n in full)) / (width * len(rows))
-    layout = Layout(separator, "," if commas > points else ".", names, start)
-    return (*score, numeric, commas + points > 0, width), layout
-
-
-def _fits(header: list[str], row: list[str]) -> bool:
-    """Whether they have the same fields, but for a separator at the end of one."""
-    shorter, longer = sorted((header, row), key=len)
-    return longer[len(shorter) :] in ([], [""])
-
-
-def _has_values(row: list[str]) -> bool:
-    """False for the units or the dashes below a header."""
-    numeric = any(cell[:1].isdigit() or _FRACTION.search(cell) for cell in row)
-    return numeric or any(cell.lower().strip("-") in MISSING - {""} for cell in row)
+    in_rows = [number for n in rows for number in numbers[n]]
+    commas, points = (sum(mark in number for number in in_rows) for mark in ",.")
+    empty = sum(cells[n].count("") for n in rows)
+    merit = _Merit(
+        header_known_and_fits=header is not None and header.known_and_fits,
+        header_known=header is not None and header.known,
+        header_of_several_columns=header is not None and width > 1,
+        share_of_numbers=(len(in_rows) + empty) / (width * len(cells)),
+        has_fractions=commas + points > 0,
+        width=width,
+    )
+    line = lines.get(header.line, "") if header else ""
+    return merit, Layout(
+        separator,
+        decimal="," if commas > points else ".",
+        names=names_of(sample, header),
+        header=squeeze(line) if separator == " " else line,
+        start=first_row(sample, header),
+    )

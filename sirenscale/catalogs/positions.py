@@ -28,12 +28,14 @@ class Positions:
 
     def cells(self, nside: int) -> Ints:
         """Pixel numbers in NESTED order, for a power of two."""
-        return self._nested >> 2 * (_BITS + 1 - nside.bit_length())
+        halvings = _BITS - int(np.log2(nside))
+        return self._nested >> (2 * halvings)  # Each merges four cells, which takes two bits.
 
     def pixels(self, nside: int) -> Ints:
         """Pixel numbers for any nside: flat indices of (face, x, y), which `on_faces` undoes."""
         x, y, face = self._on_faces
-        pixels: Ints = (face * nside + (x * nside >> _BITS)) * nside + (y * nside >> _BITS)
+        x, y = (x * nside) >> _BITS, (y * nside) >> _BITS
+        pixels: Ints = (face * nside + x) * nside + y
         return pixels
 
     @cached_property

@@ -34,7 +34,7 @@ def read_rows(paths: Sequence[Path], request: Request) -> Iterator[Rows]:
                     rows = sieve(batch)
                 yield rows
             sieve.finish()
-    if tallies and not any(counts.kept for counts in tallies):
+    if not any(counts.kept for counts in tallies):
         why = tally.reasons(tallies)
         cause = f"dropped {why}. Check columns and where" if why else "the table is empty"
         raise InputError(f"{tally.files(tallies)}: no row is usable: {cause}.")
@@ -48,4 +48,4 @@ def as_galaxies(parts: Sequence[Rows], area_deg2: float | None) -> Galaxies:
         key: np.concatenate([p[key] if key in p else np.full_like(p["z"], np.nan) for p in parts])
         for key in keys
     }
-    return Galaxies.sorted(columns.pop("z", np.empty(0)), columns, area_deg2)
+    return Galaxies.sorted(columns.pop("z"), columns, area_deg2)

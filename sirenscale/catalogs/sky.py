@@ -28,18 +28,15 @@ def cut_sky(
     paths: Sequence[Path], request: Request, regions: Sequence[Pixels | Cone]
 ) -> Iterator[tuple[str, Galaxies]]:
     """Each line of sight's label and galaxies. Bad input is refused before the first is given."""
-    if not regions:
-        return
     cones = [region for region in regions if isinstance(region, Cone)]
     nsides = {region: nside_of(region) for region in regions if isinstance(region, Pixels)}
     position = dict.fromkeys(("ra", "dec"), f"los '{regions[0].name}'")
+    unwanted = position.keys() - request.needs.keys()
     with open_spill() as spill:
         survey = _Survey(spill, cones, nsides.values())
         for rows in read_rows(paths, replace(request, needs={**position, **request.needs})):
             if len(rows["z"]):
-                wanted = {
-                    key: rows[key] for key in rows if key not in position or key in request.needs
-                }
+                wanted = {key: values for key, values in rows.items() if key not in unwanted}
                 survey.add(wanted, Positions(rows["ra"], rows["dec"]))
         chosen, areas = survey.judge(nsides, cones)
         for number, (cone, area) in enumerate(zip(cones, areas, strict=True)):
@@ -56,10 +53,12 @@ class _Grouped:
     """Rows of one batch, set aside so that each line of sight's are together."""
 
     columns: Mapping[str, Kept]
+    #: Line of sight number i has the rows from bounds[i] up to bounds[i + 1].
     bounds: Ints
 
     @classmethod
     def of(cls, rows: Rows, order: Ints, sizes: Sequence[int] | Ints, spill: Spill) -> Self:
+        """`order` lists the rows of each line of sight in turn, and `sizes` how many each has."""
         columns = {key: spill.keep(values[order]) for key, values in rows.items()}
         return cls(columns, np.append(0, np.cumsum(sizes)))
 
@@ -73,7 +72,7 @@ def _gather(groups: Sequence[_Grouped], number: int, area_deg2: float) -> Galaxi
 
 
 class _Survey:
-    """What the pass over the files leaves behind."""
+    """What the pass over the files leaves behind: counts on the sky, and the rows set aside."""
 
     def __init__(self, spill: Spill, cones: Sequence[Cone], nsides: Iterable[int]) -> None:
         self._spill = spill
@@ -108,6 +107,7 @@ class _Survey:
         return chosen, [covered_area(cone, footprint) for cone in cones]
 
     def sort_into(self, pixels: Ints, nside: int, spill: Spill) -> Iterator[_Grouped]:
+        """Each batch's rows in the chosen pixels, grouped in the order of `pixels`."""
         # Places count from 1, and 0 is for the other pixels. NumPy sorts small integers by radix.
         place_of = np.zeros(hp.nside2npix(nside), np.min_scalar_type(len(pixels)))
         place_of[pixels] = np.arange(1, len(pixels) + 1)

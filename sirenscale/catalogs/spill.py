@@ -23,6 +23,7 @@ class Spill:
         self._in_memory = self._on_disk = 0
 
     def keep(self, values: NDArray[Any]) -> Kept:
+        """Sets a one-dimensional array aside, and returns the means to get its slices back."""
         if self._in_memory + values.nbytes <= MEMORY_BYTES:
             self._in_memory += values.nbytes
             return lambda start, stop: values[start:stop]

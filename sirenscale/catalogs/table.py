@@ -15,10 +15,11 @@ Batch = dict[int, NDArray[Any]]
 
 
 class Heading(NamedTuple):
-    """A column's name, and the HDF5 group or FITS table that holds it."""
+    """A column's name, the HDF5 group or FITS table that holds it, and its unit in FITS."""
 
     name: str
     group: str = ""
+    unit: str = ""
 
     def __str__(self) -> str:
         return f"{self.group}/{self.name}" if self.group else self.name
@@ -39,17 +40,17 @@ def from_arrow(column: Any) -> NDArray[Any]:
 
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.uint8())
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        # Without its validity bitmap, the array can be shared with NumPy.
-        valid, data = column.buffers()
-        bare = pa.Array.from_buffers(column.type, len(column), [None, data], 0, column.offset)
-        values = np.from_dlpack(bare)
         if not column.null_count:
-            return values
-        known = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little").view(bool)
-        return np.where(known[column.offset :][: len(column)], values, np.nan)
-    coded = column.dictionary_encode()
-    words = np.array([*map(str, coded.dictionary.to_pylist()), ""], dtype=np.dtypes.StringDType())
-    codes = np.nan_to_num(from_arrow(coded.indices), nan=-1).astype(np.intp)
-    texts: NDArray[Any] = words[codes]
+            return np.from_dlpack(column)
+        known = np.from_dlpack(column.drop_null())
+        numbers = np.full(len(column), np.nan, np.result_type(known, np.nan))
+        numbers[from_arrow(column.is_valid()).view(bool)] = known
+        return numbers
+    # Each distinct word is converted once.
+    coded = column.cast(pa.large_string()).dictionary_encode(null_encoding="encode")
+    words = np.array([word or "" for word in coded.dictionary.to_pylist()], np.dtypes.StringDType())
+    texts: NDArray[Any] = words[from_arrow(coded.indices)]
     return texts

@@ -55,11 +55,13 @@ def report(tallies: Sequence[Tally]) -> None:
 
 
 def files(tallies: Sequence[Tally]) -> str:
+    """Such as "a.csv and 2 more files"."""
     more = len(tallies) - 1
     return f"{tallies[0].path}" + (f" and {more:,} more file{'s' * (more > 1)}" if more else "")
 
 
 def reasons(tallies: Iterable[Tally]) -> str:
+    """How many rows were dropped for each of the commonest reasons."""
     dropped: Counter[str] = Counter()
     for tally in tallies:
         dropped.update(tally.dropped)

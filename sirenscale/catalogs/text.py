@@ -1,26 +1,19 @@
-"""CSV and spaced text as a table.
+"""CSV and spaced text as a table. Arrow splits it into fields, a block of lines at a time."""
 
-Arrow parses a block of lines at a time. A block that it refuses is read again row by row, which
-forgives what people type and names the line that is wrong.
-"""
-
-import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
 
-import numpy as np
-
 from sirenscale.catalogs import table
-from sirenscale.catalogs.layout import COMMENT, MISSING, find_layout, squeeze
+from sirenscale.catalogs.layout import COMMENT, Layout, find_layout, split, squeeze
+from sirenscale.catalogs.spelling import first_non_number, parse_numbers
 from sirenscale.catalogs.table import Batch, Heading, from_arrow
 from sirenscale.errors import InputError
+from sirenscale.physics.arrays import Floats
 
-_COMMENT_LINES = re.compile(f"^{COMMENT.pattern}.*", re.MULTILINE)
-_NULLS = sorted({spell(word) for word in MISSING for spell in (str.lower, str.upper, str.title)})
-# With decimal commas a point may group thousands, and the other way round: neither is guessed.
-_TO_PYTHON = {".": str.maketrans("−dD", "-ee"), ",": str.maketrans("−dD,.", "-ee.,")}
+#: A line of nothing but these is an empty row, or a table's border.
+_FILLER = ' \t,;|"+-='
 
 
 class TextTable:
@@ -31,92 +24,116 @@ class TextTable:
 
     def batches(self, columns: Mapping[int, type]) -> Iterator[Batch]:
         self._text.seek(0)
-        for _ in range(self._layout.start):
+        lines_before = self._layout.start
+        for _ in range(lines_before):
             self._text.readline()
-        lines_before, block = self._layout.start, ""
         while text := self._text.read(table.BATCH_BYTES):
-            lines_before += block.count("\n")
-            block = self._tidy(text + self._text.readline())
-            batch = self._parse_quickly(block, columns)
-            yield batch or self._parse_by_row(block, columns, lines_before)
+            block = _Block(text + self._text.readline(), lines_before, self._layout)
+            yield from block.parse(columns)
+            lines_before += block.length
 
-    def _tidy(self, block: str) -> str:
-        """With comments blanked, and one space between spaced fields. Lines keep their numbers."""
-        if self._layout.separator == " " and not _single_spaced(block):
-            block = "\n".join(map(squeeze, block.split("\n")))
-        if "#" in block or "%" in block or "/" in block:
-            block = _COMMENT_LINES.sub("", block)
-        return block
 
-    def _parse_quickly(self, block: str, columns: Mapping[int, type]) -> Batch | None:
+class _Block:
+    """Some whole lines of a file."""
+
+    def __init__(self, text: str, lines_before: int, layout: Layout) -> None:
+        self._text = _tidy(text, layout)
+        self._lines_before, self._layout = lines_before, layout
+        self.length = self._text.count("\n") - 1
+
+    def parse(self, columns: Mapping[int, type]) -> Iterator[Batch]:
+        for fields in self._fields(list(columns)).to_batches():
+            yield {
+                column: from_arrow(cells) if kind is str else self._numbers(cells, column)
+                for (column, kind), cells in zip(columns.items(), fields.columns, strict=True)
+            }
+
+    def _fields(self, columns: list[int]) -> Any:
+        """These columns, as an Arrow table of text."""
         import pyarrow as pa
-        from pyarrow import csv as arrow
+        from pyarrow import csv
 
-        data = block.encode()
-        types = {
-            str(c): pa.string() if kind is str else pa.float64() for c, kind in columns.items()
-        }
-        names = [str(column) for column in range(len(self.headings))]
-        try:
-            parsed = arrow.read_csv(
-                pa.BufferReader(data),
-                arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                arrow.ParseOptions(delimiter=self._layout.separator),
-                arrow.ConvertOptions(
-                    column_types=types,
-                    include_columns=list(types),
-                    null_values=_NULLS,
-                    decimal_point=self._layout.decimal,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if '"' in block and len(parsed) != sum(map(bool, block.split("\n"))):
-            return None  # A quotation mark may have swallowed rows.
-        return {c: from_arrow(pa.concat_arrays(parsed[str(c)].chunks)) for c in columns}
+        misfits = []
 
-    def _parse_by_row(self, block: str, columns: Mapping[int, type], lines_before: int) -> Batch:
-        names = list(self._layout.names)
-        values: dict[int, list[Any]] = {column: [] for column in columns}
-        rows = csv.reader(
-            io.StringIO(block), delimiter=self._layout.separator, skipinitialspace=True
+        def set_aside(row: Any) -> str:
+            if row.text.strip(_FILLER):
+                misfits.append(row)
+            return "skip"
+
+        data, wanted = self._text.encode(), [str(column) for column in columns]
+        names = [str(column) for column in range(len(self._layout.names))]
+        fields = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=self._layout.separator, invalid_row_handler=set_aside),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                check_utf8=False,
+            ),
         )
-        end = lines_before
-        for row in rows:
-            line, end = end + 1, lines_before + rows.line_num
-            cells = [cell.strip().lstrip("\ufeff") for cell in row]
-            if not any(cells) or cells == names:  # Joined files repeat their header.
-                continue
-            if end > line and self._holds_a_row(cells):
-                raise InputError(f'line {line} opens a quotation mark (") and does not close it.')
-            if any(cells[len(names) :]) or any(names[len(cells) :]):
-                raise InputError(
-                    f"line {line} has {len(cells)} fields where {len(names)} are expected: "
-                    f"{self._layout.separator.join(row)[:60]!r}. Mend it, or start it with #."
-                )
-            for column, kind in columns.items():
-                cell = cells[column] if column < len(cells) else ""
-                values[column].append(cell if kind is str else self._number(cell, column, line))
-        return {column: np.array(values[column], kind) for column, kind in columns.items()}
-
-    def _holds_a_row(self, cells: list[str]) -> bool:
-        later_lines = [line for cell in cells for line in cell.split("\n")[1:]]
-        width = len(self.headings)
-        return any(line.count(self._layout.separator) == width - 1 for line in later_lines)
-
-    def _number(self, cell: str, column: int, line: int) -> float:
-        if cell.lower() in MISSING:
-            return np.nan
-        try:
-            return float(cell.translate(_TO_PYTHON[self._layout.decimal]))
-        except ValueError:
+        if len(fields) < self.length:
+            self._refuse_open_quotes()
+        if misfits:
+            row = misfits[0]
+            text = row.text.partition("\n")[0]
             raise InputError(
-                f"line {line} has {cell[:40]!r} in column '{self.headings[column]}'. Write a "
-                f"number like 0{self._layout.decimal}25, or NaN where it is missing."
-            ) from None
+                f"line {self._find(lambda line: line == text)} has {row.actual_columns} fields "
+                f"where {len(names)} are expected: {text[:60]!r}. Mend it, or start it with #."
+            )
+        return fields
+
+    def _refuse_open_quotes(self) -> None:
+        """A quoted field may hold a line break, but not a line that looks like a row."""
+        separator, width = self._layout.separator, len(self._layout.names)
+        quoted = rf'"(?<=[\n{separator}]")(?:[^"]++|"")*+"?'
+        for field in re.finditer(quoted, self._text):
+            later_lines = field[0].split("\n")[1:]
+            if any(line.count(separator) == width - 1 for line in later_lines):
+                number = self._lines_before + self._text.count("\n", 0, field.start())
+                raise InputError(
+                    f'line {number} opens a quotation mark (") and does not close it. '
+                    "Close it, or remove it."
+                )
+
+    def _numbers(self, cells: Any, column: int) -> Floats:
+        separator, decimal = self._layout.separator, self._layout.decimal
+        try:
+            return parse_numbers(cells, decimal)
+        except ValueError:
+            cell = first_non_number(cells, decimal).strip()
+        number = self._find(lambda line: split(line, separator)[column : column + 1] == [cell])
+        raise InputError(
+            f"line {number} has {cell[:40]!r} in column '{self._layout.names[column]}'. "
+            f"Write a number like 0{decimal}25, or NaN where it is missing."
+        )
+
+    def _find(self, test: Callable[[str], bool]) -> str:
+        """The number in the file of the first line that passes a test."""
+        lines = enumerate(self._text.split("\n"), self._lines_before)
+        # A row that runs over several lines may pass on none of them.
+        unknown = f"{self._lines_before + 1} or a later one"
+        return next((str(number) for number, line in lines if test(line)), unknown)
 
 
-def _single_spaced(block: str) -> bool:
-    if " " not in block:
-        return "\t" not in block
-    return block[0] != " " and not any(gap in block for gap in ("\t", "#", "  ", "\n ", " \n"))
+def _tidy(text: str, layout: Layout) -> str:
+    """Plain CSV, in which every line follows a line break and keeps its number.
+
+    Each step first looks for single characters, which is many times quicker than the step.
+    """
+    text = "\n" + text.replace("\ufeff", "") + ("" if text.endswith("\n") else "\n")
+    if layout.separator == " " and _needs_squeezing(text):
+        text = "\n".join(map(squeeze, text.split("\n")))
+    if '"' in text:  # Arrow sees a quotation mark only at the very start of a field.
+        text = text.replace(f'{layout.separator} "', f'{layout.separator}"')
+    if any(mark in text for mark in "#%/"):
+        text = re.sub(f"\n{COMMENT.pattern}.*", "\n", text)
+    if layout.header and all(letter in text for letter in layout.header):  # in joined files
+        text = re.sub(f"\n{re.escape(layout.header)}(?=\n)", "\n", text)
+    return text
+
+
+def _needs_squeezing(text: str) -> bool:
+    if " " not in text:  # A single column
+        return "\t" in text
+    return any(gap in text for gap in ("\t", "#", "  ", "\n ", " \n"))

@@ -1,4 +1,5 @@
 import pytest
+from astropy import units
 
 from sirenscale.errors import InputError
 from sirenscale.physics.cosmology import distance_modulus
@@ -59,6 +60,14 @@ def test_absolute_magnitudes_follow_from_apparent_ones(read, k_correction, k):
     )
     assert list(galaxies.columns) == ["abs_mag"]
     assert galaxies.columns["abs_mag"][0] == pytest.approx(21 - distance_modulus(0.5, 0.3) - k)
+
+
+def test_positions_in_another_unit_than_degrees_are_refused(read):
+    assert len(read({"z": [0.1], "ra": [1.0] * units.deg}, "a.fits", ["ra"])) == 1
+    with pytest.raises(InputError, match=r"'ra' has the unit 'rad'.*degrees"):
+        read({"z": [0.1], "ra": [1.0] * units.rad}, "a.fits", ["ra"])
+    with pytest.raises(InputError, match=r"'RA \(h\)' has the unit 'h'"):
+        read("z,RA (h)\n0.1,1.5\n", needs=["ra"])
 
 
 def test_a_k_correction_is_required_only_to_compute_absolute_magnitudes(read):

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from decimal import Decimal
@@ -91,6 +92,8 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
         pa.array([4, None, 6]),
         pa.array([Decimal("4.0"), None, Decimal("6.0")]),
         pa.array(["4", None, "6"]),
+        pa.array(["4", "NULL", "6"]),
+        pa.array([b"4", None, b"6"]),
         pa.array(["4", None, "6"]).dictionary_encode(),
     ],
 )
@@ -107,6 +110,51 @@ def test_fits_nulls_are_missing_and_offsets_are_applied(read):
     }
     galaxies = read(data, "a.fits", ["n", "u"])
     assert (galaxies.columns["n"].tolist(), galaxies.columns["u"].tolist()) == ([7], [60_000])
+
+
+def test_blanks_and_nulls_in_an_ascii_fits_table_are_missing(read):
+    hdu = fits.TableHDU.from_columns(
+        [
+            fits.Column("z", "F6.3", array=[0.1, 0.2, 0.3, 0.4]),
+            fits.Column("n", "I4", array=[0, 7777, -1, 5], null="-1"),
+            fits.Column("mass", "F6.2", array=[2.5, 2.5, 2.5, -1], null="-1.00"),
+        ]
+    )
+    hdu.writeto(stream := io.BytesIO())
+    galaxies = read(stream.getvalue().replace(b"7777", b"    "), "a.fits", ["n", "mass"])
+    assert (galaxies.z.tolist(), galaxies.columns["n"].tolist()) == ([0.1], [0])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.parquet", {}),
+        ("a.hdf5", {"path": "galaxies", "serialize_meta": True}),
+        ("a.fits", {"serialize_method": "data_mask"}),
+        ("a.ecsv", {"serialize_method": "data_mask"}),
+        ("a.ecsv", {}),
+    ],
+)
+def test_values_that_astropy_masked_are_missing(tmp_path, name, options):
+    data = {"z": [0.1, 0.2, 0.3, 0.4], "abs_mag": [-20.0] * 4, "kind": ["a"] * 4}
+    masked = Table(data, masked=True)
+    for row, key in enumerate(data):
+        masked[key].mask[row] = True
+    masked.write(tmp_path / name, **options)
+    request = Request(where={"kind": "a"}, needs={"abs_mag": "a test"})
+    assert read_galaxies([tmp_path / name], request).z.tolist() == [0.4]
+
+
+def test_a_big_endian_hdf5_table_with_padded_text_is_read(read):
+    kinds = [("z", ">f4"), ("M_r", ">f8"), ("kind", "S4"), ("velocity", "f4", 3)]
+    rows = np.array([(0.5, -20, b"GAL ", 0), (0.25, -21, b"QSO", 0)], kinds)
+    galaxies = read({"galaxies": rows}, "a.hdf5", ["abs_mag"], where={"kind": "gal"})
+    assert (galaxies.z.tolist(), galaxies.columns["abs_mag"].tolist()) == ([0.5], [-20])
+
+
+def test_a_parquet_column_of_lists_is_refused_by_name(read):
+    with pytest.raises(InputError, match="'z' holds an array in each row"):
+        read({"z": [[0.1, 0.2]]}, "a.parquet")
 
 
 def test_one_of_several_fits_tables_is_chosen_by_its_name(tmp_path):

@@ -29,6 +29,13 @@ def test_unusable_rows_are_dropped_and_counted_by_reason(read, caplog):
         assert words in caplog.text
 
 
+def test_an_apparent_magnitude_of_zero_or_less_is_a_sentinel(read):
+    text = "z,mag\n0.1,18\n0.2,0\n0.3,-1\n0.4,19\n0.5,20\n"
+    assert read(text, needs=["abs_mag"], k_correction=(0,)).z.tolist() == [0.1, 0.4, 0.5]
+    extra = read(text, extras=True, k_correction=(0,)).columns["abs_mag"]
+    assert np.isnan(extra).tolist() == [False, True, True, False, False]
+
+
 def test_an_extra_column_drops_no_row(read):
     galaxies = read("z,abs_mag\n0.1,-20\n0.2,99\n0.3,\n", extras=True)
     np.testing.assert_array_equal(galaxies.columns["abs_mag"], [-20, np.nan, np.nan])

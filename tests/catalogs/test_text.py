@@ -39,6 +39,18 @@ AS_SAVED = {
     "joined files": CLEAN.replace("\n3", "\nid,z,abs_mag\n3"),
     "Fortran and typeset numbers": CLEAN.replace("0.5", "5.0D-01").replace("-21", "−21"),
     "Latin-1 names": CLEAN.replace("\n1", "\nAndrómeda").encode("latin-1"),
+    "joined files with byte-order marks": "\ufeff"
+    + CLEAN.replace("\n3", "\n\ufeffid,z,abs_mag\n3"),
+    "several trailing separators": "id,z,abs_mag\n" + HEADERLESS.replace("\n", ",,,\n"),
+    "space before quotes": CLEAN.replace("\n1,", '\n1, "').replace(",-20.25", '", "-20.25"'),
+    "title with a column's name": "Redshift survey one\n" + SPACED,
+    "commented units": "# " + SPACED.replace("\n1", "\n# - - mag\n1"),
+    "VizieR": "#Column\tz\t(F5.3)\n\n"
+    + CLEAN.replace("\n1", "\n10+3, ,mag\n--,-----,------\n1").replace(",", "\t")
+    + "4\t     \t-20\n",
+    "TOPCAT's borders": "+--+--+--+\n"
+    + "".join(f"| {line.replace(',', ' | ')} |\n+--+--+--+\n" for line in CLEAN.splitlines()),
+    "padded missing values": CLEAN + "4, Null ,-20\n5,0.3,  \n",
     "missing values": CLEAN + "4,\\N,-20\n5,null,-20\n6,0.3,--\n#N/A,#DIV/0!,\n",
 }
 
@@ -78,6 +90,11 @@ def test_awkward_layouts_keep_every_row(read, text, columns):
     [
         (CLEAN + "# end\n4,0.2\n", "line 6 has 2 fields where 3"),
         (CLEAN + "4,0,2,-20\n", "line 5 has 4 fields where 3"),
+        ("z,n\n0.1,1\n0.2,2\n1,25,\n", "line 4 has 3 fields where 2"),
+        ("# 1 ID number\n# 2 A radius\n# 3 Z_PHOT estimate\n1 2.5 0.1\n", "no header"),
+        ("z\n0.5\n1_0\n", "line 3 has '1_0'"),
+        ('z,n\n0.1,"a\nb"\n0.2,far\n\n# c\nfar,d\nnear,e\n', "line 7 has 'far'"),
+        ('z,n\n0.1,a\n0.2,"\n0.3,"\n0.4,b\n', "line 3 opens a quotation mark"),
         (CLEAN.replace("0.5", "about 0.5"), "line 2 has 'about 0.5' in column 'z'"),
         ("z\n~0.5\n0.6\n0.7\n", "line 2 has '~0.5'"),
         (SEMICOLONS + "4;1.234;-20\n", "line 5 has '1.234'.*like 0,25"),
@@ -94,6 +111,15 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, monkeypatch, text, mess
     monkeypatch.setattr(table, "BATCH_BYTES", batch_bytes)
     with pytest.raises(InputError, match=f"galaxies.csv: .*{message}"):
         read(text)
+
+
+def test_a_short_first_row_is_not_taken_for_a_title(read):
+    with pytest.raises(InputError, match="line 1 has 2 fields where 3"):
+        read("1 0.1\n2 0.2 -21\n3 0.3 -21\n", columns={"z": 1})
+
+
+def test_text_that_spells_a_missing_number_can_still_be_filtered_on(read):
+    assert read("z,bar\n0.1,None\n0.2,weak\n", where={"bar": "none"}).z.tolist() == [0.1]
 
 
 def test_a_column_that_is_not_needed_may_hold_anything(read):
