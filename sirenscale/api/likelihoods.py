@@ -60,7 +60,8 @@ def log_likelihood(
     grid = None
     if inference.needs_grid:
         grid = inference.grid(events, grid_H0.min(), max(grid_H0.max(), 1.001 * grid_H0.min()))
-    values = inference.log_likelihood(events, grid, grid_H0)[0][0, 0, 0, -len(grid_H0) :]
+    curves, _ = inference.log_likelihood(events, grid, grid_H0)
+    values = curves.whole().ravel()[-len(grid_H0) :]
     if np.isnan(values).any():
         raise RunError(inference.failure)
     return values.reshape(np.shape(H0))

@@ -10,7 +10,7 @@ from sirenscale.physics.arrays import Floats
 
 
 def log_distance_likelihood(
-    observed: Floats | float, true: Floats, sigma_dl: float, *, normalized: bool = True
+    observed: Floats, true: Floats, sigma_dl: float, *, normalized: bool = True
 ) -> Floats:
     """ln Normal(observed; true, sigma_dl × true) (Gair et al. 2023, Eq. 21).
 
@@ -26,7 +26,7 @@ def log_distance_likelihood(
 
 def margin(true: Floats | float, threshold: Floats | float, sigma_dl: float) -> Floats:
     """The noise, in standard deviations, that would put an event just at the threshold."""
-    return np.asarray((threshold / true - 1) / sigma_dl)
+    return np.asarray(threshold * (1 / (sigma_dl * true)) - 1 / sigma_dl)
 
 
 def detection_probability(true: Floats, threshold: Floats | float, sigma_dl: float) -> Floats:

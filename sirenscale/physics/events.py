@@ -1,6 +1,7 @@
 """Detected events, and their histogram in ln distance."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -80,7 +81,7 @@ class Events:
         """One for each line of sight that has events. All analyses share them."""
         if step not in self._histograms:
             shell = np.searchsorted(self.n_gw, np.arange(self.dl.shape[-1]), side="right")
-            row = np.add.outer(np.arange(0, np.prod(self.shape), len(self.n_gw)), shell).ravel()
+            row = np.add.outer(np.arange(0, prod(self.shape), len(self.n_gw)), shell).ravel()
             self._histograms[step] = {
                 los: self._histogram(self.dl.ravel()[mine], row[mine], step)
                 for los, mine in by_line_of_sight(self.los).items()
@@ -88,36 +89,38 @@ class Events:
         return self._histograms[step]
 
     def _histogram(self, dl: Floats, row: Ints, step: float) -> Histogram:
-        first, shares = lattice.stencil(np.log(np.maximum(np.abs(dl), _SMALLEST_DISTANCE)) / step)
+        # Single precision moves an event by less than a millionth of its distance.
+        size = np.abs(dl.astype(np.float32)).clip(_SMALLEST_DISTANCE, 1e30)
+        first, shares = lattice.stencil(np.log(size).astype(float) / step)
         low, span = first.min(), np.ptp(first) + 4
         first[dl < 0] += span
         nodes, column = lattice.compact(first, 4)
         nodes[nodes >= low + span] += _NEGATIVE - span
 
-        size = int(np.prod(self.shape))
-        count = np.diff(np.searchsorted(row, np.arange(size + 1))).reshape(self.shape)
-        if 40 * len(dl) < size * len(nodes):
+        rows = prod(self.shape)
+        count = np.diff(row.searchsorted(np.arange(rows + 1))).reshape(self.shape)
+        if 40 * len(dl) < rows * len(nodes):
             # Few events a row. Each goes into its own n_gw's row and into those of larger ones.
             later = len(self.n_gw) - row % len(self.n_gw)
             event = np.repeat(np.arange(len(dl)), later)
             row = row[event] + np.arange(len(event)) - np.repeat(np.cumsum(later) - later, later)
             index = np.repeat(row, 4), np.add.outer(column[event], np.arange(4)).ravel()
-            weight = csr_array((shares[event].ravel(), index), shape=(size, len(nodes)))
+            weight = csr_array((shares.T[event].ravel(), index), shape=(rows, len(nodes)))
         else:
-            flat = np.zeros(size * len(nodes))
+            flat = np.zeros(rows * len(nodes))
             column += row * len(nodes)
             for node in range(4):
-                np.add.at(flat[node:], column, shares[:, node])
+                np.add.at(flat[node:], column, shares[node])
             nested = flat.reshape(-1, len(self.n_gw), len(nodes))
             for shell in range(1, len(self.n_gw)):
                 nested[:, shell] += nested[:, shell - 1]
-            weight = flat.reshape(size, len(nodes))
+            weight = flat.reshape(rows, len(nodes))
         return Histogram(nodes, weight, count.cumsum(axis=-1, dtype=float))
 
 
 def by_line_of_sight(los: Ints) -> dict[int, Ints | slice]:
     """The events of each line of sight that has any, as indices into the flattened array."""
-    if not los.any():
+    if not any(los.strides) or not los.any():
         return {0: slice(None)}
     order = np.argsort(los.ravel().astype(np.min_scalar_type(los.max())), kind="stable")
     parts = np.split(order, np.cumsum(np.bincount(los.ravel()))[:-1])

@@ -18,12 +18,12 @@ from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
 from sirenscale.physics.detector import log_detection_probability, log_distance_likelihood
 from sirenscale.physics.events import Events
+from sirenscale.physics.grid import Grid, narrowest_width
 from sirenscale.physics.hosts import HostModel, own_weights, rates
 from sirenscale.physics.likelihood import jacobian
 from sirenscale.physics.panels import Panels
-from sirenscale.physics.posterior import Grid, narrowest_width
 from sirenscale.physics.redshifts import RedshiftPosteriors
-from sirenscale.physics.sources import log_sum, log_total, small_exp
+from sirenscale.physics.sums import log_sum, log_total, small_exp
 
 MAX_GALAXIES = 10_000
 

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from sirenscale.physics.arrays import Floats, Ints
-from sirenscale.physics.posterior import Grid
-from sirenscale.physics.sources import log_total
+from sirenscale.physics.grid import Grid
+from sirenscale.physics.sums import log_total
 
 MAX_DRAWS = 1_023_000
 MIN_EFFECTIVE_DRAWS = 400

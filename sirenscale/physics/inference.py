@@ -12,12 +12,12 @@ from sirenscale.physics.arrays import Floats
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.events import Events
+from sirenscale.physics.grid import Grid
 from sirenscale.physics.hosts import HostFamily
-from sirenscale.physics.likelihood import lattice_step, log_likelihood
-from sirenscale.physics.posterior import Grid, summarise
+from sirenscale.physics.likelihood import Curves, lattice_step, log_likelihood
+from sirenscale.physics.posterior import summarise
 
-SUMMARIES = ("rank", "mean", "std", "median")
-
+_SUMMARIES = ("rank", "mean", "std", "median")
 _MAX_VALUES = 2**21  # of ln L at one time
 _MAX_INTERVALS = 2**15  # past this a grid is not refined; only a jump in ln L asks for more
 
@@ -47,31 +47,33 @@ class Inference:
 
     def log_likelihood(
         self, events: Events, grid: Grid | None, H0: Floats
-    ) -> tuple[Floats, Floats]:
-        """ln L (realization, threshold, n_gw, H0) on the grid and then at `H0`, and the ESS.
+    ) -> tuple[Curves, Floats]:
+        """ln L on the grid and then at `H0`, and the effective sample size.
 
-        The effective sample size is infinite where nothing is drawn.
+        That is infinite where nothing is drawn.
         """
         if grid is not None:
             H0 = np.append(grid.H0, H0)
         analysis, model = self.analysis, self.analysis.f_rate
         step = lattice_step(events.sigma_dl, events.n_gw[-1])
         plain = partial(log_likelihood, events, self.catalogs, analysis=analysis, H0=H0, step=step)
-        exact = np.full(events.shape, np.inf)
+        ess = np.full(events.shape, np.inf)
         if isinstance(model, HostFamily):
             assert grid is not None
-            return marginal.marginalise(plain, model, grid), exact
-        if analysis.is_full:
+            values = marginal.marginalise(plain, model, grid)
+        elif analysis.is_full:
             assert grid is not None
-            return full.full_log_likelihood(
+            values, ess = full.full_log_likelihood(
                 events, self.catalogs[0], model, analysis, grid, H0, step, self.generator
             )
-        return plain(model), exact
+        else:
+            return plain(model), ess
+        return Curves(values, np.zeros((*events.shape, 1))), ess
 
     def posteriors(
         self, events: Events, H0: Floats, H0_true: Floats, grid: Grid | None = None
     ) -> dict[str, NDArray[np.float32]]:
-        """`log_posterior` at `H0` under a flat prior over its range, the SUMMARIES and `ess`.
+        """`log_posterior` at `H0` under a flat prior over its range, its summaries and `ess`.
 
         Each has the shape (realization, threshold, n_gw, ...). They are NaN where `failure` holds.
         """
@@ -82,16 +84,17 @@ class Inference:
             parts = [self.posteriors(events[part], H0, H0_true[part], grid) for part in rows]
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-        values, ess = self.log_likelihood(events, grid, H0)
-        values = values.reshape(ess.size, -1)
+        curves, ess = self.log_likelihood(events, grid, H0)
+        values = curves.values.reshape(ess.size, -1)
         failed = np.isnan(values[:, 0])
         values[failed] = 0
         truth = np.repeat(H0_true, ess[0].size)
         summary = summarise(values[:, : len(grid)], grid, truth)
         log_posterior = np.empty((len(values), len(H0)), np.float32)
-        np.subtract(values[:, len(grid) :], summary.log_evidence[:, None], out=log_posterior)
+        log_evidence = summary.log_evidence.astype(values.dtype)
+        np.subtract(values[:, len(grid) :], log_evidence[:, None], out=log_posterior)
 
-        flat = {name: getattr(summary, name).astype(np.float32) for name in SUMMARIES}
+        flat = {name: getattr(summary, name).astype(np.float32) for name in _SUMMARIES}
         flat |= {"log_posterior": log_posterior, "ess": ess.ravel().astype(np.float32)}
         for array in flat.values():
             array[failed] = np.nan

@@ -1,13 +1,17 @@
 """Lagrange interpolation on evenly spaced nodes. Positions are in units of the step."""
 
 from functools import cache, lru_cache
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints
 
 #: Nodes under each point of a smooth curve that `interpolate` reads.
 CURVE_ORDER = 8
+
+Real = TypeVar("Real", bound=np.floating)
 
 
 @cache
@@ -21,14 +25,14 @@ def basis(order: int) -> Floats:
 
 
 def stencil(position: Floats, order: int = 4) -> tuple[Ints, Floats]:
-    """The first of the `order` nodes around each position, and their weights (point, node)."""
+    """The first of the `order` nodes around each position, and their weights (node, point)."""
     cell = np.floor(position)
     powers = np.empty((order, len(position)))
     powers[0] = 1
     np.subtract(position, cell, out=powers[1])
     for power in range(2, order):
         np.multiply(powers[power - 1], powers[1], out=powers[power])
-    return cell.astype(np.intp) - (order // 2 - 1), powers.T @ basis(order)
+    return cell.astype(np.intp) - (order // 2 - 1), basis(order).T @ powers
 
 
 def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
@@ -39,10 +43,10 @@ def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
     low = first.min()
     offset = first - low
     starts = np.zeros(offset.max() + 2 * length, bool)
-    starts[offset + length] = True
-    begun = np.cumsum(starts)
+    starts[length:][offset] = True
+    begun = starts.cumsum()
     covered = begun[length:] > begun[:-length]
-    return np.flatnonzero(covered) + low, (np.cumsum(covered) - 1)[offset]
+    return covered.nonzero()[0] + low, (covered.cumsum() - 1).take(offset)
 
 
 def curve_nodes(position: Floats) -> Ints:
@@ -51,17 +55,17 @@ def curve_nodes(position: Floats) -> Ints:
     return np.arange(low - (CURVE_ORDER // 2 - 1), high + CURVE_ORDER // 2 + 1)
 
 
-def interpolate(curves: Floats, position: Floats) -> Floats:
-    """Curves (..., node) on `curve_nodes(position)`, at `position`."""
+def interpolate(curves: NDArray[Real], position: Floats) -> NDArray[Real]:
+    """Curves (..., node) on `curve_nodes(position)`, at `position`, in their own precision."""
     rows = curves.reshape(-1, curves.shape[-1])
-    values = np.empty((len(rows), len(position)))
-    for points, nodes, weights in _bands(position.tobytes()):
+    values = np.empty((len(rows), len(position)), curves.dtype)
+    for points, nodes, weights in _bands(position.tobytes(), curves.dtype):
         np.matmul(rows[:, nodes], weights, out=values[:, points])
     return values.reshape(*curves.shape[:-1], -1)
 
 
 @lru_cache(maxsize=8)
-def _bands(positions: bytes) -> list[tuple[slice, slice, Floats]]:
+def _bands(positions: bytes, dtype: DTypeLike) -> list[tuple[slice, slice, AnyFloats]]:
     """The interpolation matrix, as small dense blocks along its band."""
     first, weights = stencil(np.frombuffer(positions), CURVE_ORDER)
     first -= first.min()
@@ -69,8 +73,8 @@ def _bands(positions: bytes) -> list[tuple[slice, slice, Floats]]:
     for start in range(0, len(first), 96):
         points = slice(start, start + 96)
         low, high = first[points].min(), first[points].max() + CURVE_ORDER
-        block = np.zeros((len(first[points]), high - low))
+        block = np.zeros((len(first[points]), high - low), dtype)
         columns = first[points, None] - low + np.arange(CURVE_ORDER)
-        np.put_along_axis(block, columns, weights[points], axis=1)
+        np.put_along_axis(block, columns, weights[:, points].T, axis=1)
         bands.append((points, slice(low, high), block.T.copy()))
     return bands

@@ -7,13 +7,14 @@ a table, the sum over events is a product of two matrices.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sirenscale.errors import InputError
 from sirenscale.physics import lattice
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
@@ -28,6 +29,19 @@ from sirenscale.physics.tables import (
 
 _TOLERANCE = 1e-3  # of the estimated error, which is several times the true one
 _REFINEMENTS = 4
+_SINGLE_RANGE = 1000  # of ln L around its peak, up to which single precision is good to 1e-4
+
+
+class Curves(NamedTuple):
+    """ln L is `values` + `level`. Apart from its level, a peak is exact enough in float32."""
+
+    #: (realization, threshold, n_gw, H0)
+    values: AnyFloats
+    #: (realization, threshold, n_gw, 1)
+    level: Floats
+
+    def whole(self) -> Floats:
+        return np.asarray(self.values + self.level)
 
 
 def lattice_step(sigma_dl: float, n_gw: int) -> float:
@@ -48,17 +62,18 @@ def log_likelihood(
     H0: Floats,
     step: float,
     refinements: int = _REFINEMENTS,
-) -> Floats:
-    """ln L with the shape (realization, threshold, n_gw, H0).
+) -> Curves:
+    """ln L at `H0`. Each event is analysed with the catalogue of its own line of sight.
 
-    Each event is analysed with the catalogue of its own line of sight. Between galaxies that lie
-    many errors apart ln F has a sharp corner. Where events meet one near the likelihood's peak,
-    which takes a very wrong catalogue, that part is done again with a finer step.
+    Between galaxies that lie many errors apart ln F has a sharp corner. Where events meet one near
+    the likelihood's peak, which takes a very wrong catalogue, that part is done again with a finer
+    step.
     """
-    values, error = _on_lattice(events, catalogs, model, analysis, H0, step)
+    curves, error = _with_step(events, catalogs, model, analysis, H0, step)
     rough = np.flatnonzero((error > _TOLERANCE).any(axis=(1, 2)))
     if not (refinements and len(rough)):
-        return values
+        return curves
+    values = curves.values
     rough = rough[np.argsort(values[rough, 0, -1].argmax(axis=-1), kind="stable")]
     for rows in np.array_split(rough, 1 + len(rough) // 32):
         own = values[rows]
@@ -69,31 +84,59 @@ def log_likelihood(
         )
         # A curve that was good, and whose peak reaches past the window, must not get a seam.
         inside = near.sum(axis=-1) == near[..., window].sum(axis=-1)
-        own[..., window] = np.where(inside[..., None], finer, own[..., window])
+        better = finer.whole() - curves.level[rows]
+        own[..., window] = np.where(inside[..., None], better, own[..., window])
         values[rows] = own
-    return values
+    return curves
 
 
-def _on_lattice(
+def _with_step(
     events: Events,
     catalogs: Sequence[Catalog],
     model: HostModel,
     analysis: Analysis,
     H0: Floats,
     step: float,
-) -> tuple[Floats, Floats]:
+) -> tuple[Curves, Floats]:
     """ln L at `H0`, and an estimate of the error that `step` leaves in each posterior's CDF."""
     position = np.log(H0) / step
     nodes = lattice.curve_nodes(position)
+    numerator, denominator = _sums(events, catalogs, model, analysis, H0, nodes, step)
+    if analysis.selection == "step":
+        values = lattice.interpolate(numerator, position) - denominator
+        peak = np.rint(position[values.argmax(axis=-1)]).astype(np.intp) - nodes[0]
+        return Curves(values, np.zeros((*peak.shape, 1))), _error(_around(numerator, peak))
+
+    on_nodes = np.subtract(numerator, denominator, out=numerator)
+    margin = lattice.CURVE_ORDER // 2 - 1
+    summit = _around(on_nodes, margin + on_nodes[..., margin:-margin].argmax(axis=-1))
+    level = summit.max(axis=0)
+    single = level.size > 1 and (level - summit).max() < _SINGLE_RANGE
+    lowered = (on_nodes - level[..., None]).astype(np.float32 if single else float, copy=False)
+    return Curves(lattice.interpolate(lowered, position), level[..., None]), _error(summit)
+
+
+def _sums(
+    events: Events,
+    catalogs: Sequence[Catalog],
+    model: HostModel,
+    analysis: Analysis,
+    H0: Floats,
+    nodes: Ints,
+    step: float,
+) -> tuple[Floats, Floats]:
+    """ln of the product of all numerators, and of all denominators, at H0 = exp(step × nodes).
+
+    A step in the selection is not smooth, so its denominators are taken at `H0` itself.
+    """
     histograms = events.histograms(step)
     pooled, sharp = analysis.sky_selection == "pooled", analysis.selection == "step"
+    reach = np.outer(events.thresholds, H0 if sharp else np.exp(step * nodes))
 
-    numerator = np.zeros((*events.shape, len(nodes)))
-    numerator += events.n_gw[:, None] * jacobian(analysis, nodes, step)
-    # A step in the selection is not smooth in H0, so it is never interpolated.
-    points = len(H0) if sharp else len(nodes)
-    denominator = np.zeros((*events.shape, points))
-    whole_sky = np.full((*events.shape[:2], points), -np.inf) if pooled else np.empty(0)
+    numerator = np.empty((*events.shape, len(nodes)))
+    numerator[...] = events.n_gw[:, None] * jacobian(analysis, nodes, step)
+    denominator = np.zeros((*events.shape, reach.shape[1]))
+    whole_sky = np.full((len(numerator), *reach.shape), -np.inf) if pooled else np.empty(0)
 
     for los, catalog in enumerate(catalogs):
         if los not in histograms and not pooled:
@@ -104,9 +147,8 @@ def _on_lattice(
                 raise InputError("The analysis sees no possible host.")
             distance = scaled_distance(sources.z, analysis.Om0)
             if sharp:
-                detected = log_weight_within(sources, events.thresholds, H0, analysis)
+                detected = log_weight_within(sources, reach, analysis.Om0)
             else:
-                reach = np.outer(events.thresholds, np.exp(step * nodes))
                 detected = log_detected_weight(distance, sources.weight, reach, events.sigma_dl)
             if pooled:
                 whole_sky[rows] = np.logaddexp(whole_sky[rows], detected)
@@ -120,28 +162,23 @@ def _on_lattice(
     if pooled:
         require_detectable(whole_sky > -np.inf, events.thresholds, H0)
         denominator = events.n_gw[:, None] * whole_sky[:, :, None]
-    if sharp:
-        values = lattice.interpolate(numerator, position) - denominator
-        peak = np.rint(position[values.argmax(axis=-1)]).astype(np.intp) - nodes[0]
-        return values, _error(numerator, peak)
-    curves, margin = (
-        np.subtract(numerator, denominator, out=numerator),
-        lattice.CURVE_ORDER // 2 - 1,
-    )
-    peak = margin + curves[..., margin:-margin].argmax(axis=-1)
-    return lattice.interpolate(curves, position), _error(curves, peak)
+    return numerator, denominator
 
 
-def _error(curves: Floats, peak: Ints) -> Floats:
+def _around(curves: Floats, peak: Ints) -> Floats:
+    """Each curve at ten nodes around its `peak`, which run along a new first axis."""
+    nodes = curves.shape[-1]
+    length = min(10, nodes)
+    first = (peak - length // 2).clip(0, nodes - length)
+    first += np.arange(0, curves.size, nodes).reshape(peak.shape)
+    return np.asarray(curves.take(np.add.outer(np.arange(length), first)))
+
+
+def _error(summit: Floats) -> Floats:
     """Cubic interpolation errs as the fourth difference, and a posterior feels its change."""
-    length = min(10, curves.shape[-1])
-    first = np.clip(peak.ravel() - length // 2, 0, curves.shape[-1] - length)
-    window = curves.take(
-        np.add.outer(np.arange(length), first + np.arange(0, curves.size, curves.shape[-1]))
-    )
-    second = np.diff(window, 2, axis=0)
+    second = np.diff(summit, 2, axis=0)
     fifth = np.abs(np.diff(second, 3, axis=0)).max(axis=0)
-    return np.asarray(0.02 * fifth / np.sqrt(1 + np.abs(second).min(axis=0))).reshape(peak.shape)
+    return np.asarray(0.02 * fifth / np.sqrt(1 + np.abs(second).min(axis=0)))
 
 
 def _sum_over_events(

@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from sirenscale.physics.arrays import Floats
+from sirenscale.physics.grid import Grid
 from sirenscale.physics.hosts import HostFamily, HostModel
-from sirenscale.physics.posterior import Grid
-from sirenscale.physics.sources import log_total
+from sirenscale.physics.likelihood import Curves
+from sirenscale.physics.sums import log_total
 
 #: The most models that one posterior may need.
 MAX_MODELS = 20_000
@@ -22,7 +23,7 @@ _TOLERANCE = 5e-3
 
 
 def marginalise(
-    log_likelihood: Callable[[HostModel], Floats], family: HostFamily, grid: Grid
+    log_likelihood: Callable[[HostModel], Curves], family: HostFamily, grid: Grid
 ) -> Floats:
     """ln ∫ L dθ under a flat prior, for curves (..., H0) whose first points are the `grid`.
 
@@ -42,7 +43,8 @@ def marginalise(
         log_weights = np.log(2 * np.sin(np.pi * nodes) ** 2).sum(axis=1)
         terms: list[Floats] = []
         for quantile, log_weight in zip(quantiles, log_weights, strict=True):
-            terms.append(log_likelihood(family.at(quantile)) + log_weight)
+            values, level = log_likelihood(family.at(quantile))
+            terms.append(values + (level + log_weight))
             if len(terms) == 4:
                 terms = [log_total(np.array(terms))]
         sums[parity] = log_total(np.array(terms))

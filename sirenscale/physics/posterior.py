@@ -1,78 +1,20 @@
-"""Integrals over a posterior, on a grid that is fine enough for it whatever the stored one is."""
+"""The normalisation, rank, moments and median of many posteriors at once."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import pairwise
-from typing import NamedTuple, Self
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
 from sirenscale.physics import lattice
-from sirenscale.physics.arrays import Floats, Ints
-from sirenscale.physics.sources import small_exp
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints
+from sirenscale.physics.grid import BLOCK, Grid
+from sirenscale.physics.sums import small_exp
 
-_RAMP = 1.8  # nodes in which the spacing shrinks by e at an end of the prior
-_END = 32  # nodes in each such ramp
 _MAX_BEND = 0.45  # the second difference of a Gaussian's logarithm at a step of 2/3 σ
-
-
-def narrowest_width(sigma_dl: float, n_gw: int) -> float:
-    """The standard deviation of ln H0 from `n_gw` events whose hosts are known."""
-    return float(1 / np.sqrt(n_gw * (sigma_dl**-2 + 2)))
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Nodes that are evenly spaced in ln H0, but crowd geometrically toward the prior's two edges.
-
-    The integrand then vanishes smoothly at both ends, so a plain sum converges exponentially, also
-    for a posterior that is pressed against an edge.
-    """
-
-    min: float
-    max: float
-    intervals: int
-
-    @classmethod
-    def resolving(cls, min: float, max: float, sigma_dl: float, n_gw: int) -> Self:
-        """Two nodes to the width of the narrowest posterior that a sound analysis gives."""
-        width = narrowest_width(sigma_dl, n_gw)
-        return cls(min, max, int(np.maximum(2 * np.log(max / min) / width, 64)))
-
-    def finer(self, factor: int) -> Self:
-        return type(self)(self.min, self.max, factor * self.intervals)
-
-    @property
-    def _step(self) -> float:
-        return float(np.log(self.max / self.min) / self.intervals)
-
-    def value(self, position: Floats) -> Floats:
-        """H0 at a position, counted in nodes."""
-        t = (position - _END) / _RAMP
-        ramps = np.logaddexp(0, t) - np.logaddexp(0, t - self.intervals / _RAMP)
-        return np.asarray(np.minimum(self.min * np.exp(self._step * _RAMP * ramps), self.max))
-
-    def position(self, H0: Floats) -> Floats:
-        """The inverse of `value`."""
-        length = self.intervals / _RAMP
-        s = np.clip(np.log(H0 / self.min) / (self._step * _RAMP), 1e-9, length - 1e-9)
-        t = s + np.log(-np.expm1(-s)) - np.log(-np.expm1(s - length))
-        return np.clip(_END + _RAMP * t, 0, len(self) - 1)
-
-    def __len__(self) -> int:
-        return self.intervals + 2 * _END + 1
-
-    @cached_property
-    def H0(self) -> Floats:
-        return self.value(np.arange(len(self), dtype=float))
-
-    @cached_property
-    def dH0(self) -> Floats:
-        t = (np.arange(len(self)) - _END) / _RAMP
-        ramps = -np.logaddexp(0, -t) - np.logaddexp(0, t - self.intervals / _RAMP)
-        return np.asarray(self._step * self.H0 * np.exp(ramps))
+# The CDF between a node and the next takes the running sums at 12 nodes, 5 of them before it.
+_STENCIL, _BEFORE = 12, 5
 
 
 class Summary(NamedTuple):
@@ -86,65 +28,91 @@ class Summary(NamedTuple):
     resolved: NDArray[np.bool_]
 
 
-def summarise(log_likelihood: Floats, grid: Grid, H0_true: Floats) -> Summary:
+def summarise(log_likelihood: AnyFloats, grid: Grid, H0_true: Floats) -> Summary:
     """Summaries of the posteriors (row, node), under a flat prior.
 
     The rank is the probability below `H0_true` (Perna et al. 2025, Eq. 19).
     """
     rows = np.arange(len(log_likelihood))
-    log_mass = log_likelihood + np.log(grid.dH0)
+    log_mass = log_likelihood + np.log(grid.dH0).astype(log_likelihood.dtype)
     peak = log_mass.argmax(axis=1)
     top = log_mass[rows, peak]
-    inner = np.clip(peak, 1, len(grid) - 2)
-    bend = 2 * top - log_mass[rows, inner - 1] - log_mass[rows, inner + 1]
-
     log_mass -= top[:, None]
-    # From here on rows run along the last axis, where NumPy adds many of them at once.
-    mass = np.empty((len(grid), len(rows)))
-    mass[...] = small_exp(log_mass).T
-    centre = (grid.min + grid.max) / 2
-    total, first, second = np.vander(grid.H0 - centre, 3, increasing=True).T @ mass
+    inner = peak.clip(1, len(grid) - 2)
+    bend = -log_mass[rows, inner - 1] - log_mass[rows, inner + 1]
+    ends = np.maximum(log_mass[:, 0], log_mass[:, -1])
+
+    cdf = _Cdf(small_exp(log_mass))
+    total, first, second = grid.powers @ cdf.mass.T
     mean = first / total
-    std = np.sqrt(np.maximum(second / total - mean**2, (1e-8 * centre) ** 2))
-    resolved = (bend < _MAX_BEND) & (np.maximum(mass[0], mass[-1]) < 1e-4 * total)
-
     # A running sum reaches half a step past its last node.
-    running = _accumulate(mass)
-    position = grid.position(H0_true) - 0.5
-    cell = np.floor(position).astype(np.intp)
-    rank = polyval(position - cell, _local_cdf(running, cell), tensor=False) / total
-
-    cell = np.zeros(len(rows), np.intp)
-    for power in reversed(range(len(grid).bit_length())):  # bisection
-        beyond = np.minimum(cell + 2**power, len(grid) - 1)
-        cell = np.where(running.take(beyond * len(rows) + rows) <= total / 2, beyond, cell)
-    cdf, part = _local_cdf(running, cell), np.full(len(rows), 0.5)
-    pdf = cdf[1:] * np.arange(1, len(cdf))[:, None]
-    for _ in range(3):  # Newton's method
-        slope = np.maximum(polyval(part, pdf, tensor=False), 1e-30)
-        part = np.clip(part - (polyval(part, cdf, tensor=False) - total / 2) / slope, -0.2, 1.2)
-    median = grid.value(cell + part + 0.5)
-    return Summary(top + np.log(total), np.clip(rank, 0, 1), centre + mean, std, median, resolved)
+    return Summary(
+        log_evidence=top + np.log(total),
+        rank=(cdf.at(grid.position(H0_true) - 0.5) / total).clip(0, 1),
+        mean=grid.centre + mean,
+        std=np.sqrt(np.maximum(second / total - mean**2, (1e-8 * grid.centre) ** 2)),
+        median=grid.value(cdf.inverse(total / 2) + 0.5),
+        resolved=(bend < _MAX_BEND) & (ends < np.log(1e-4 * total)),
+    )
 
 
-def _accumulate(mass: Floats) -> Floats:
-    """The running sum along the first axis, in place."""
-    if mass.shape[1] < 256:
-        return np.cumsum(mass, axis=0, out=mass)
-    for before, own in pairwise(mass):
-        own += before
-    return mass
+class _Cdf:
+    """The running sums of masses (row, node), as smooth functions of the position among the nodes.
+
+    Whole blocks of nodes are added up first, and single nodes only where a row is asked about.
+    """
+
+    def __init__(self, mass: AnyFloats) -> None:
+        self._rows = np.arange(len(mass))
+        self._padded = np.empty((len(mass), mass.shape[1] + 2 * BLOCK))
+        self._padded[:, :BLOCK] = self._padded[:, -BLOCK:] = 0
+        self.mass = self._padded[:, BLOCK:-BLOCK]
+        self.mass[...] = mass
+        blocks = self._padded.reshape(-1, BLOCK) @ np.ones(BLOCK)
+        self._before = blocks.reshape(len(mass), -1)[:, :-2].cumsum(axis=1)
+
+    def at(self, position: Floats) -> Floats:
+        node = position.astype(np.intp)
+        block, place = np.divmod(node, BLOCK)
+        polynomial = self._polynomial(self._around(block), place)
+        return np.asarray(polyval(position - node, polynomial, tensor=False))
+
+    def inverse(self, level: Floats) -> Floats:
+        """The position at which each row's sum reaches its `level`."""
+        block = (self._before[:, 1:] <= level[:, None]).sum(axis=1)
+        sums = self._around(block)
+        place = (sums[:, _BEFORE + 1 : _BEFORE + 1 + BLOCK] <= level[:, None]).sum(axis=1) - 1
+        excess = self._polynomial(sums, place)
+        excess[0] -= level
+        slope = excess[1:] * np.arange(1, len(excess))[:, None]
+        part = (-excess[0] / np.maximum(excess[1:].sum(axis=0), 1e-30)).clip(0, 1)
+        for _ in range(2):  # Newton's method, from the chord
+            rise = np.maximum(polyval(part, slope, tensor=False), 1e-30)
+            part = (part - polyval(part, excess, tensor=False) / rise).clip(-0.2, 1.2)
+        return np.asarray(BLOCK * block + place + part)
+
+    def _around(self, block: Ints) -> Floats:
+        """The running sums (row, node) that the stencils of the places -1 to BLOCK - 1 need."""
+        start = self._rows * self._padded.shape[1] + BLOCK * (block + 1) - _BEFORE - 1
+        mass = self._padded.take(start[:, None] + np.arange(BLOCK + _STENCIL))
+        return np.asarray(mass @ _partial_sums() + self._before[self._rows, block, None])
+
+    def _polynomial(self, sums: Floats, place: Ints) -> Floats:
+        """The sum from each row's `place` in its block to the next, as (power, row)."""
+        start = self._rows * sums.shape[1] + place + 1
+        return np.asarray(_cdf_basis() @ sums.take(np.arange(_STENCIL)[:, None] + start))
+
+
+@cache
+def _partial_sums() -> Floats:
+    """Takes the masses around a block to their running sum, counted from the block's start."""
+    nodes = np.arange(BLOCK + _STENCIL)[:, None]
+    return np.asarray(1.0 * (nodes <= nodes.T) - (nodes <= _BEFORE))
 
 
 @cache
 def _cdf_basis() -> Floats:
-    """Takes twelve running sums to a polynomial, with the Euler-Maclaurin corrections."""
-    unit = np.eye(12)
+    """Takes a stencil of running sums to a polynomial, with the Euler-Maclaurin corrections."""
+    unit = np.eye(_STENCIL)
     exact = unit[2:-2] + np.diff(unit, 2, axis=0)[1:-1] / 24 - np.diff(unit, 4, axis=0) * 17 / 5760
     return np.asarray(lattice.basis(8) @ exact)
-
-
-def _local_cdf(running: Floats, cell: Ints) -> Floats:
-    """The integral across each row's `cell`, as polynomial coefficients (power, row)."""
-    nodes = np.clip(np.add.outer(np.arange(-5, 7), cell), 0, len(running) - 1)
-    return np.asarray(_cdf_basis() @ running.take(nodes * len(cell) + np.arange(len(cell))))

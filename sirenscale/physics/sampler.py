@@ -15,7 +15,7 @@ from sirenscale.physics.detector import detection_probability
 from sirenscale.physics.galaxies import Galaxies, slice_starts
 from sirenscale.physics.hosts import HostModel, host_weights
 from sirenscale.physics.redshifts import GAIR, SmoothedCatalogs
-from sirenscale.physics.search import count_below, evenly, logarithmically
+from sirenscale.physics.search import Search, evenly, logarithmically
 
 #: A line of sight is out of range where its nearest host is detected less often than this.
 MIN_DETECTION_PROBABILITY = 1e-5
@@ -44,6 +44,11 @@ class Hosts:
     @cached_property
     def _running(self) -> Floats:
         return np.cumsum(self._weight)
+
+    @cached_property
+    def _by_weight(self) -> Search:
+        floor = max(self._running[0], 1e-12 * self._running[-1])
+        return Search(self._running[:-1], partial(logarithmically, floor=floor))
 
     @cached_property
     def _distances(self) -> Floats:
@@ -83,11 +88,11 @@ class Hosts:
         edges /= scale[:, None]
         # One increasing array lets a single search serve all rows.
         stacked = (edges[:, :-1] + np.arange(len(reach), dtype=float)[:, None]).ravel()[1:]
-        running = self._running
+        by_chance = Search(stacked, partial(evenly, per_unit=2 * slices))
         # Within a slice, a uniform number maps linearly to the running weight of its galaxies.
         slope = (scale[:, None] / np.maximum(bound, 1e-300)).ravel()
         lower, bound = edges[:, :-1].ravel(), bound.ravel()
-        before = np.tile(running[self._starts - 1] * (self._starts > 0), len(reach))
+        before = np.tile(self._running[self._starts - 1] * (self._starts > 0), len(reach))
         distances = self._distances if len(self._z) < len(row) else None
 
         observed, z = np.empty(len(row)), np.empty(len(row))
@@ -98,12 +103,10 @@ class Hosts:
             place = pending if attempt == 0 else np.searchsorted(row, own) + _places(own)
             pick, noise = uniforms(attempt, place)
             pick *= 1 - 1e-9  # so that rounding never carries it into the next row
-            cell = count_below(stacked, pick + own, partial(evenly, per_unit=2 * slices))
+            cell = by_chance.count_below(pick + own)
             pick -= lower.take(cell)
             target = before.take(cell) + np.maximum(pick, 0) * slope.take(cell)
-            host = count_below(
-                running[:-1], target, partial(logarithmically, floor=1e-12 * running[-1])
-            )
+            host = self._by_weight.count_below(target)
             z[pending] = self._z.take(host)
             true = (
                 scaled_distance(z[pending], self._Om0)

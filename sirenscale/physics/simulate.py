@@ -32,8 +32,8 @@ class Chance(Protocol):
     def directions(self) -> Floats:
         """(realization, event), for the lines of sight."""
 
-    def attempt(self, number: int, rows: slice, events: int) -> Floats:
-        """(2, realization, event), for the hosts and the noise of the first events of some rows."""
+    def attempt(self, number: int, row: Ints, event: Ints) -> Floats:
+        """(2, event), for the host and the noise of events whose realizations `row` increase."""
 
 
 @dataclass(frozen=True)
@@ -60,50 +60,62 @@ def simulate(
     reach = np.outer(H0, thresholds)
     shape = (*reach.shape, chance.n_gw)
 
-    def populations(load: Callable[[], Galaxies], batch: int) -> Iterator[tuple[int, int, Hosts]]:
+    def populations(load: Callable[[], Galaxies], batch: int) -> Iterator[tuple[slice, Hosts]]:
         """The hosts of a line of sight, for one stretch of realizations after another."""
         galaxies = load()
         if isinstance(truth.f_rate, HostFamily):
             for row, quantiles in enumerate(chance.host_parameters()):
-                yield row, row + 1, Hosts(galaxies, truth.f_rate.at(quantiles), truth, sigma_dl)
+                yield (
+                    slice(row, row + 1),
+                    Hosts(galaxies, truth.f_rate.at(quantiles), truth, sigma_dl),
+                )
         else:
             hosts = Hosts(galaxies, truth.f_rate, truth, sigma_dl)
-            yield from ((row, row + batch, hosts) for row in range(0, len(H0), batch))
+            for row in range(0, len(H0), batch):
+                yield slice(row, min(row + batch, len(H0))), hosts
 
-    los = np.zeros(shape, np.intp)
-    if len(sky) > 1:
+    if len(sky) == 1:
+        los = np.broadcast_to(np.intp(0), shape)
+    else:
         shares = np.ones((*reach.shape, len(sky)))
         if truth.sky_selection == "pooled":
             for number, load in enumerate(sky):
-                for start, stop, hosts in populations(load, len(H0)):
-                    shares[start:stop, :, number] = hosts.detection_rate(reach[start:stop])
-        edges, directions = np.cumsum(shares, axis=-1), chance.directions()
-        for row, column in np.ndindex(reach.shape):
-            running = edges[row, column]
-            los[row, column] = np.searchsorted(running[:-1], directions[row] * running[-1], "right")
+                for rows, hosts in populations(load, len(H0)):
+                    shares[rows, :, number] = hosts.detection_rate(reach[rows])
+        los = _choose(shares, chance.directions())
 
-    observed, z_host = np.empty(los.size), np.empty(los.size)
+    dl, z_host = np.empty(los.size), np.empty(los.size)
+    each = los[0].size
     for number, mine in by_line_of_sight(los).items():
-        own = np.arange(los.size)[mine]
-        batch = int(np.clip(_BATCH_EVENTS * len(H0) // len(own), 1, 256))
-        for start, stop, hosts in populations(sky[number], batch):
-            first, last = np.searchsorted(own, np.array([start, stop]) * los[0].size)
-            if first < last:
-                part = slice(first, last) if isinstance(mine, slice) else own[first:last]
-                row = own[first:last] // chance.n_gw
-                event = own[first:last] - row * chance.n_gw
-                observed[part], z_host[part] = hosts.draw(
-                    reach[start:stop].ravel(),
-                    row - start * len(thresholds),
-                    partial(_uniforms, chance, row // len(thresholds), event),
-                )
-    return Detections(observed.reshape(shape) / H0[:, None, None], z_host.reshape(shape), los)
+        count = los.size if isinstance(mine, slice) else len(mine)
+        batch = int(min(max(_BATCH_EVENTS * len(H0) // count, 1), 256))
+        for rows, hosts in populations(sky[number], batch):
+            first, last = rows.start * each, rows.stop * each
+            if isinstance(mine, slice):
+                part: Ints | slice = slice(first, last)
+                own = np.arange(first, last)
+            else:
+                part = own = mine[mine.searchsorted(first) : mine.searchsorted(last)]
+            if len(own):
+                cell = own // chance.n_gw
+                row, event = cell // len(thresholds), own - cell * chance.n_gw
+                cell -= rows.start * len(thresholds)
+                uniforms = partial(_uniforms, chance, row, event)
+                dl[part], z_host[part] = hosts.draw(reach[rows].ravel(), cell, uniforms)
+    observed = dl.reshape(shape)
+    observed /= H0[:, None, None]
+    return Detections(observed, z_host.reshape(shape), los)
 
 
-def _uniforms(
-    chance: Chance, realization: Ints, event: Ints, attempt: int, which: Ints | slice
-) -> Floats:
-    realization, event = realization[which], event[which]
-    numbers = chance.attempt(attempt, slice(realization[0], realization[-1] + 1), event.max() + 1)
-    index: Ints = (realization - realization[0]) * numbers.shape[-1] + event
-    return numbers.reshape(2, -1).take(index, axis=1)
+def _choose(shares: Floats, uniform: Floats) -> Ints:
+    """A line of sight (realization, threshold, event), by its `shares` along the last axis."""
+    edges = shares.cumsum(axis=-1)
+    los = np.empty((*shares.shape[:2], uniform.shape[1]), np.intp)
+    for row, column in np.ndindex(shares.shape[:2]):
+        running = edges[row, column]
+        los[row, column] = running[:-1].searchsorted(uniform[row] * running[-1], "right")
+    return los
+
+
+def _uniforms(chance: Chance, row: Ints, event: Ints, attempt: int, which: Ints | slice) -> Floats:
+    return chance.attempt(attempt, row[which], event[which])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.galaxies import slice_starts
@@ -72,39 +71,3 @@ def condense(z: Floats, weight: Floats, step: float) -> tuple[Floats, Floats]:
     nodes = np.column_stack([near + low, near + high]).ravel()
     weights = np.column_stack([total * (1 - upper_share), total * upper_share]).ravel()
     return nodes[weights > 0], weights[weights > 0]
-
-
-def log_sum(log_kernel: Floats, weight: Floats) -> Floats:
-    """ln Σ weight × exp(log_kernel), from (point, source) and (row, source) to (row, point).
-
-    All terms are positive and scaled by the largest, so a void has no noise floor.
-    """
-    scale = weight.max(axis=0)
-    if not scale.any():
-        return np.full((len(weight), len(log_kernel)), -np.inf)
-    with np.errstate(divide="ignore"):
-        terms = log_kernel + np.log(scale)
-    top = terms.max(axis=1, keepdims=True)
-    terms -= top
-    if len(weight) == 1:
-        return np.asarray(np.log(small_exp(terms).sum(axis=1), dtype=float) + top.T)
-    np.exp(np.maximum(terms, -300, out=terms), out=terms)
-    total = (weight / np.where(scale > 0, scale, 1)) @ terms.T
-    result: Floats = np.log(np.maximum(total, 1e-300)) + top.T
-    # A row with no weight near the other rows' largest term needs a scale of its own.
-    for row in np.flatnonzero(total.min(axis=1) < 1e-110):
-        result[row] = log_sum(log_kernel, weight[row : row + 1])[0]
-    return result
-
-
-def log_total(terms: Floats) -> Floats:
-    """ln Σ exp(terms) over the first axis, which it overwrites. SciPy's is several times slower."""
-    top = terms.max(axis=0)
-    terms -= top
-    return np.asarray(top + np.log(small_exp(terms).sum(axis=0, dtype=float)))
-
-
-def small_exp(terms: Floats) -> NDArray[np.float32]:
-    """exp of terms whose largest is 0, for which the faster single precision is enough."""
-    single = np.maximum(terms, -60, dtype=np.float32)
-    return np.asarray(np.exp(single, out=single))

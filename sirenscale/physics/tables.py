@@ -1,5 +1,8 @@
 """The likelihood's sums over hosts: its numerator ln F, and its denominator."""
 
+from functools import lru_cache
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +15,10 @@ from sirenscale.physics.detector import (
     log_detection_probability,
     log_distance_likelihood,
 )
-from sirenscale.physics.sources import Sources, log_sum
+from sirenscale.physics.sources import Sources
+from sirenscale.physics.sums import log_sum
 
+_BLOCK = 96  # points of a table that are summed over the same sources
 _NEGLIGIBLE = 25.0  # e-folds below the largest term at which a source is left out of a sum
 
 
@@ -23,43 +28,47 @@ def log_event_density(
     """ln F(u) for sources at `distance` with `weight` (row, source), as (row, u)."""
     normalized = analysis.gw_likelihood == "exact"
 
-    def kernel(u: Floats | float, distance: Floats) -> Floats:
+    def kernel(u: Floats, distance: Floats) -> Floats:
         return log_distance_likelihood(u, distance, sigma_dl, normalized=normalized)
 
     with np.errstate(divide="ignore"):
         least, most = np.log(weight.min(axis=0)), np.log(weight.max(axis=0))
+    starts = np.arange(0, len(u), max(_BLOCK, len(u) // 1024))
+    low, high = np.minimum.reduceat(u, starts)[:, None], np.maximum.reduceat(u, starts)[:, None]
+    # Each term is concave in u, which bounds it over a block from below and above.
+    floor = (least + np.minimum(kernel(low, distance), kernel(high, distance))).max(axis=1)
+    ceiling = most + kernel(distance.clip(low, high), distance)
     table = np.empty((len(weight), len(u)))
-    for start in range(0, len(u), 96):
-        block = u[start : start + 96]
-        low, high = block.min(), block.max()
-        # Each term is concave in u, which bounds it over the block from below and above.
-        floor = np.max(least + np.minimum(kernel(low, distance), kernel(high, distance)))
-        near = most + kernel(np.clip(distance, low, high), distance) >= floor - _NEGLIGIBLE
-        table[:, start : start + 96] = log_sum(
-            kernel(block[:, None], distance[near]), weight[:, near]
-        )
+    blocks = pairwise([*starts.tolist(), len(u)])
+    for (start, stop), near in zip(blocks, ceiling >= floor[:, None] - _NEGLIGIBLE, strict=True):
+        table[:, start:stop] = log_sum(kernel(u[start:stop, None], distance[near]), weight[:, near])
     return table
 
 
 def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_dl: float) -> Floats:
     """ln Σ w P_det for thresholds `reach` in the units of `distance`, as (row, *reach.shape)."""
-    table = []
-    for block in np.array_split(reach.reshape(-1, 1), 1 + reach.size * len(distance) // 2**18):
-        total = weight @ detection_probability(distance, block, sigma_dl).T
-        if np.all(total > 1e-200 * max(weight.max(), 1)):
-            table.append(np.log(total))
+    table, length = np.empty((len(weight), reach.size)), max(1, 2**18 // len(distance))
+    for start in range(0, reach.size, length):
+        block = reach.ravel()[start : start + length]
+        total = weight @ _detection_matrix(distance.tobytes(), block.tobytes(), sigma_dl)
+        if total.min() > 1e-200 * max(weight.max(), 1):
+            table[:, start : start + length] = np.log(total)
         else:
-            table.append(log_sum(log_detection_probability(distance, block, sigma_dl), weight))
-    return np.asarray(np.hstack(table).reshape(len(weight), *reach.shape))
+            log_chance = log_detection_probability(distance, block[:, None], sigma_dl)
+            table[:, start : start + length] = log_sum(log_chance, weight)
+    return table.reshape(len(weight), *reach.shape)
 
 
-def log_weight_within(
-    sources: Sources, thresholds: Floats, H0: Floats, analysis: Analysis
-) -> Floats:
-    """ln Σ w over hosts whose true distance is below the threshold (Gair's inconsistency 2)."""
-    edge = redshift_at(np.outer(thresholds, H0).ravel(), analysis.Om0)
+@lru_cache(maxsize=8)
+def _detection_matrix(distances: bytes, reach: bytes, sigma_dl: float) -> Floats:
+    """P_det (source, reach). Host models that differ only in ψ(z) have the same sources."""
+    return detection_probability(np.frombuffer(distances)[:, None], np.frombuffer(reach), sigma_dl)
+
+
+def log_weight_within(sources: Sources, reach: Floats, Om0: float) -> Floats:
+    """ln Σ w over hosts whose true distance × H0 is below `reach` (Gair's inconsistency 2)."""
     with np.errstate(divide="ignore"):
-        return np.log(sources.below(edge)).reshape(-1, len(thresholds), len(H0))
+        return np.log(sources.below(redshift_at(reach.ravel(), Om0))).reshape(-1, *reach.shape)
 
 
 def require_detectable(found: NDArray[np.bool_], thresholds: Floats, H0: Floats) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sirenscale.physics.grid import Grid
 from sirenscale.physics.hosts import HostFamily
-from sirenscale.physics.posterior import Grid
 from sirenscale.physics.redshifts import EXACT
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS

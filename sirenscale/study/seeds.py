@@ -40,28 +40,39 @@ class EventChance:
     """
 
     def __init__(self, seed: int, los: str, realizations: Ints, n_gw: int) -> None:
-        self._labels, self._realizations, self.n_gw = (seed, "events", los), realizations, n_gw
+        self._labels, self.n_gw = (seed, "events", los), n_gw
+        self._group, self._place = np.divmod(realizations, _EVENT_GROUP)
+        self._group_starts = np.flatnonzero(np.diff(self._group, prepend=-1))
         self._blocks: dict[tuple[str | int, int], Floats] = {}
 
-    def _draw(self, purpose: str | int, rows: slice, events: int, each: int) -> Floats:
-        """(each, realization, event). Events lead in the stream, so more never move the first."""
-        group, place = np.divmod(self._realizations[rows], _EVENT_GROUP)
-        drawn = np.empty((each, len(group), events))
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(group)) + 1, len(group)]):
-            key = purpose, int(group[start])
-            if len(block := self._blocks.get(key, ())) < events:
-                length = min(2 * events, max(self.n_gw, events))
-                block = generator(*self._labels, *key).random((length, each, _EVENT_GROUP))
-                if isinstance(purpose, str) or purpose < _KEPT_ATTEMPTS:
-                    self._blocks[key] = block
-            drawn[:, start:stop] = np.moveaxis(np.take(block[:events], place[start:stop], 2), 0, -1)
-        return drawn
+    def _block(self, purpose: str | int, group: int, events: int, each: int) -> Floats:
+        """(event, each, place in the group). Events lead, so more never move the first."""
+        block = self._blocks.get((purpose, group))
+        if block is None or len(block) < events:
+            length = min(2 * events, max(self.n_gw, events))
+            block = generator(*self._labels, purpose, group).random((length, each, _EVENT_GROUP))
+            if isinstance(purpose, str) or purpose < _KEPT_ATTEMPTS:
+                self._blocks[purpose, group] = block
+        return block
+
+    def _one_each(self, purpose: str, events: int) -> Floats:
+        pairs = zip(self._group.tolist(), self._place.tolist(), strict=True)
+        return np.array(
+            [self._block(purpose, group, events, 1)[:events, 0, at] for group, at in pairs]
+        )
 
     def host_parameters(self) -> Floats:
-        return self._draw("parameters", slice(None), 2, 1).squeeze(0)
+        return self._one_each("parameters", 2)
 
     def directions(self) -> Floats:
-        return self._draw("directions", slice(None), self.n_gw, 1).squeeze(0)
+        return self._one_each("directions", self.n_gw)
 
-    def attempt(self, number: int, rows: slice, events: int) -> Floats:
-        return self._draw(number, rows, events, 2)
+    def attempt(self, number: int, row: Ints, event: Ints) -> Floats:
+        index = event * (2 * _EVENT_GROUP) + self._place.take(row)
+        drawn, events = np.empty((2, len(row))), int(event.max()) + 1
+        bounds = {*row.searchsorted(self._group_starts).tolist(), len(row)}
+        for start, stop in pairwise(sorted(bounds)):
+            numbers = self._block(number, int(self._group[row[start]]), events, 2).ravel()
+            for own, offset in zip(drawn, (0, _EVENT_GROUP), strict=True):
+                numbers[offset:].take(index[start:stop], out=own[start:stop], mode="wrap")
+        return drawn

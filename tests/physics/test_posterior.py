@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from mocks import run
 from scipy.stats import truncnorm
 
-from sirenscale.physics.posterior import Grid, summarise
+from sirenscale.physics.grid import Grid
+from sirenscale.physics.posterior import summarise
 
 
 @given(centre=st.floats(30, 130), width=st.floats(0.02, 100), quantile=st.floats(0.001, 0.999))
