@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from distributed import Client, Security
 
@@ -36,8 +36,8 @@ def batch_client(
 ) -> Iterator[tuple[Client, Watch]]:
     """A client whose workers come from `jobs` jobs, and a watch that raises if none will work."""
     # The keys go with the run's staging folder, which the next run removes if this one cannot.
-    keys, folder = Security.temporary(), writer.staging / "keys"
-    _save_keys(keys, folder)
+    folder = writer.staging / "keys"
+    keys = _new_keys(folder)
     template.logs.mkdir(parents=True, exist_ok=True)
     # A worker holds only the task that it runs, so a job that is killed takes no other along.
     with (
@@ -59,11 +59,14 @@ def batch_client(
             fleet.stop.set()
 
 
-def _save_keys(keys: Security, folder: Path) -> None:
+def _new_keys(folder: Path) -> Security:
+    """Saves the workers' part in `folder`, which only this user can open."""
+    keys = Security.temporary()
     folder.mkdir(mode=0o700)
     for name, text in ((CERTIFICATE, keys.tls_worker_cert), (KEY, keys.tls_worker_key)):
         (folder / name).touch(mode=0o600)
         (folder / name).write_text(text)
+    return cast(Security, keys)
 
 
 class Fleet:
