@@ -11,13 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-import tomli_w
 
 #: The user's, from before this process limits its own threads.
 ENVIRONMENT = dict(os.environ)
+#: Tiny inputs and no repeats, to see that the benchmarks work.
+SMALL = bool(os.environ.get("SIRENSCALE_BENCHMARK_SMALL"))
 
 
-@dataclass(frozen=True)
+def sized(full, small):
+    return small if SMALL else full
+
+
+@dataclass(frozen=True, order=True)
 class Timing:
     seconds: float
     #: The memory of the largest process, sampled five times a second.
@@ -25,6 +30,7 @@ class Timing:
 
 
 def python(*arguments, status=0):
+    """Times a new interpreter with these arguments, which must end with that exit status."""
     start, done, sizes = time.perf_counter(), threading.Event(), [0]
     child = psutil.Popen(
         [sys.executable, *map(str, arguments)],
@@ -51,18 +57,15 @@ def command(*arguments, status=0):
 
 
 def fresh_run(study, store, *flags):
-    """The whole command `sirenscale run`, into a new store. `study` may be a dict."""
+    """The whole command `sirenscale run`, into a new store."""
     shutil.rmtree(store, ignore_errors=True)
-    if isinstance(study, dict):
-        store.with_suffix(".toml").write_text(tomli_w.dumps(study))
-        study = store.with_suffix(".toml")
     return command("run", study, "-o", store, *flags)
 
 
 def best(call, repeats=3):
     """The shortest of a few calls, in seconds."""
     times = []
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -73,21 +76,6 @@ def size(folder):
     return sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
 
 
-def bare_write(count, folder):
-    """The seconds that writing and syncing so many bytes takes, in pieces of 8 MB."""
-    piece, file = os.urandom(min(count, 8_000_000)), folder / "bare"
-
-    def write():
-        with file.open("wb") as stream:
-            for _ in range(max(1, round(count / len(piece)))):
-                stream.write(piece)
-            os.fsync(stream.fileno())
-
-    seconds = best(write, 1)
-    file.unlink()
-    return seconds
-
-
 def duration(seconds):
     for unit, scale in (("d", 86_400), ("h", 3600), ("s", 1), ("ms", 1e-3)):
         if seconds >= scale * (2 if scale > 1 else 1):
@@ -96,21 +84,16 @@ def duration(seconds):
 
 
 def heading(title):
-    print(
-        f"\n### {title}\n\n| Case | Time | Beside | Its time | Ratio | Notes "
-        "|\n|---|--:|---|--:|--:|---|"
-    )
+    print(f"\n### {title}\n")
+    print("| Case | Time | Beside | Its time | Ratio | Notes |\n|---|--:|---|--:|--:|---|")
 
 
 def row(case, seconds, beside, other, notes="", cores=1):
     """The ratio is a gain per core over a slower baseline, or a multiple of a floor."""
     gain = other / (seconds * cores)
-    ratio = (
-        f"{gain:,.{0 if gain > 20 else 1}f}× faster"
-        if "direct" in beside and gain > 1
-        else f"{seconds / other:.2f}×"
-    )
-    print(
-        f"| {case} | {duration(seconds)} | {beside} | {duration(other)} | {ratio} | {notes} |",
-        flush=True,
-    )
+    if "direct sum" in beside and gain > 1:
+        ratio = f"{gain:,.{0 if gain > 20 else 1}f}× faster"
+    else:
+        ratio = f"{seconds / other:.2f}×"
+    cells = [case, duration(seconds), beside, duration(other), ratio, notes]
+    print(f"| {' | '.join(cells)} |", flush=True)

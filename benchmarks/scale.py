@@ -97,7 +97,9 @@ def resuming():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tasks", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument(
+        "--tasks", type=int, nargs="*", default=harness.sized([10_000, 100_000], [20])
+    )
     parser.add_argument("--empty", action="store_true")
     given = parser.parse_args()
     many_tasks(given.tasks, given.empty)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import sized
 from matplotlib.figure import Figure
 from numpy.polynomial.polynomial import polyval
 
@@ -20,7 +21,7 @@ from sirenscale.physics.universes import MICE_COUNTS, MICE_EDGES, UNIVERSES
 IMAGE = Path(__file__).parents[1] / "docs" / "images" / "stand-in.png"
 STAND_IN = UNIVERSES["clustered"]
 AREA = np.pi  # deg²
-CONES = 300
+CONES = sized(300, 3)
 RMS_RANGES = [(0.1, 0.4), (0.4, 0.8), (0.8, 1.4)]
 KEPT_EDGES = [0.1, 0.2, 0.3, 0.4]
 
@@ -70,7 +71,7 @@ def plot(real, mocks):
 def milliseconds(universe, area, rng):
     """The median processor time for a line of sight."""
     clock = [time.process_time()]
-    for _ in range(15):
+    for _ in range(sized(15, 1)):
         universe.draw(area, rng)
         clock.append(time.process_time())
     return 1e3 * np.median(np.diff(clock))
