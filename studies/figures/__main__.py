@@ -6,6 +6,7 @@ The results stay in FOLDER/stores, so that a second call only draws.
 """
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,10 +20,10 @@ from .runs import MICECAT, Runs
 FIGURES = gair.FIGURES | perna.FIGURES | beyond.FIGURES
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        "python -m studies.figures", description=__doc__.split("\n")[0]
-    )
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """Exits with status 2 if an argument is wrong."""
+    description = __doc__.splitlines()[0]
+    parser = argparse.ArgumentParser("python -m studies.figures", description=description)
     add = parser.add_argument
     add("folder", type=Path, help="for the figures, and for their stores in FOLDER/stores")
     add("names", nargs="*", default=[], help=f"by default all: {', '.join(FIGURES)}")
@@ -36,10 +37,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
             parser.error(f"there is no figure {name!r}. {suggest(name, FIGURES)}")
     if options.at_most is not None and options.at_most < 2:
         parser.error("--at-most should be 2 or more.")
-    for file in MICECAT.values() if options.micecat else ():
-        if not (options.micecat / file).is_file():
+    for file in MICECAT.values():
+        if options.micecat and not (options.micecat / file).is_file():
             parser.error(f"--micecat: {options.micecat} lacks {file}.")
+    return options
 
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parse(arguments)
     runs = Runs(options.folder / "stores", options.micecat, options.at_most, options.workers)
     try:
         runs.folder.mkdir(parents=True, exist_ok=True)
@@ -48,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             save(FIGURES[name](runs), path)
             print(path)
     except (ss.InputError, ss.RunError, OSError) as error:
-        parser.exit(1 if isinstance(error, ss.RunError) else 2, f"{error}\n")
+        print(error, file=sys.stderr)
+        sys.exit(1 if isinstance(error, ss.RunError) else 2)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 import xarray as xr
 
 import sirenscale as ss
-from sirenscale.plots.style import H0_UNITS, NORMAL, Figure, line_style, marker, setting
+from sirenscale.plots.style import H0_UNITS, Figure, line_style, marker
 
-from .canvas import panels, with_legend
+from .canvas import threshold_panels, with_legend
 from .runs import Runs
 
 
@@ -13,17 +13,17 @@ def free_hosts(runs: Runs) -> Figure:
     """What each host model gains in bias and pays in width, where the truth is `fiducial`."""
     results = runs.results("free-hosts").sel(true_f_rate="fiducial", n_gw=500)
     table = ss.bias(results, "los").compute()
-    figure, grid = panels(1, table.sizes["threshold"], (2.7, 2.3), sharex=True, sharey=True)
-    for ax, threshold in zip(grid.flat, table["threshold"], strict=True):
+    figure, row = threshold_panels(table["threshold"], (2.7, 2.3))
+    for ax, threshold in zip(row, table["threshold"], strict=True):
         ax.axhline(0, color="0.6", linewidth=0.7)
         for index, f_rate in enumerate(table["f_rate"].values):
             point = table.sel(threshold=threshold, f_rate=f_rate)
-            values = (point[key].item() for key in ("width", "bias", "bias_error", "width_error"))
+            x, y = point["width"].item(), point["bias"].item()
+            errors = {"xerr": point["width_error"].item(), "yerr": point["bias_error"].item()}
             look = {"color": line_style(index)["color"], "markersize": 4, "linewidth": 1}
-            ax.errorbar(*values, marker(index), label=f_rate, **look)
-        ax.set_title(setting(threshold), fontsize=NORMAL)
+            ax.errorbar(x, y, fmt=marker(index), label=f_rate, **errors, **look)
         ax.set_xlabel(f"Posterior width [{H0_UNITS}]")
-    grid[0, 0].set_ylabel(f"Bias of $H_0$ [{H0_UNITS}]")
+    row[0].set_ylabel(f"Bias of $H_0$ [{H0_UNITS}]")
     return with_legend(figure)
 
 

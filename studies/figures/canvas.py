@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 from PIL import Image
 
 from sirenscale.plots import style
@@ -20,6 +21,16 @@ def panels(
     for ax in grid.flat:
         style.tidy(ax)
     return figure, grid
+
+
+def threshold_panels(
+    thresholds: xr.DataArray, size: tuple[float, float]
+) -> tuple[style.Figure, np.ndarray]:
+    """A figure, and a row of panels with the same axes, each with a threshold as its title."""
+    figure, [row] = panels(1, thresholds.size, size, sharex=True, sharey=True)
+    for ax, threshold in zip(row, thresholds, strict=True):
+        ax.set_title(style.setting(threshold), fontsize=style.NORMAL)
+    return figure, row
 
 
 def with_legend(figure: style.Figure) -> style.Figure:

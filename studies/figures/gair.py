@@ -12,7 +12,9 @@ from sirenscale.plots.style import NORMAL, Figure, line_style
 from .canvas import REDSHIFT, panels, with_legend
 from .runs import Runs
 
+#: Draws a cube, in the rows, columns and hues that its keywords name.
 Plot = Callable[..., Figure]
+#: Gives the cube of a bundled study: all its realizations, or one as an example.
 Load = Callable[[str], xr.Dataset]
 
 #: For each inconsistency of Fig. 11: its study, and the axis that goes from right to wrong.
@@ -99,7 +101,7 @@ def _inconsistencies(plot: Plot, load: Load) -> Figure:
     cases = xr.DataArray(list(INCONSISTENCIES), dims="case", name="case")
     cube = xr.concat(cubes, cases, data_vars="all")
     figure = plot(cube, row="analysis", col="case", hue="sigma_dl")
-    for ax, title in zip(figure.axes, INCONSISTENCIES, strict=False):
+    for ax, title in zip(figure.axes, INCONSISTENCIES, strict=False):  # the top row
         ax.set_title(title, fontsize=NORMAL)
     return figure
 
@@ -110,8 +112,11 @@ def _plot_shapes(cube: xr.Dataset, **facets: str) -> Figure:
     for ax in figure.axes:
         for line in ax.lines:
             line.set_ydata(line.get_ydata() / np.max(line.get_ydata()))
-        ax.set(ylim=(0, 1.08), ylabel=ax.get_ylabel() and "Posterior / peak")
-    figure.axes[0].set_xlim(cube["H0"].values[[0, -1]] + [-5, 5])
+        ax.set_ylim(0, 1.08)
+        if ax.get_ylabel():
+            ax.set_ylabel("Posterior / peak")
+    H0 = cube["H0"].values
+    figure.axes[0].set_xlim(H0[0] - 5, H0[-1] + 5)
     return figure
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 import sirenscale as ss
-from sirenscale.plots.style import NORMAL, SMALL, Figure, line_style, marker, setting
+from sirenscale.plots.style import NORMAL, SMALL, Figure, line_style, marker
 
-from .canvas import REDSHIFT, panels, with_legend
+from .canvas import REDSHIFT, panels, threshold_panels, with_legend
 from .runs import Runs
 
 AREA = "10deg2"  # of Figs. 5 to 8
@@ -14,15 +14,14 @@ SINGLE, ISOTROPIC = f"{AREA}/000", f"{AREA}/all"
 
 def detected_events(runs: Runs) -> Figure:
     """The events of one realization on a line of sight of 1 deg², for each threshold."""
-    study = runs.fixed("perna2025")
-    return ss.plot_events(
-        [ss.events(study, "1deg2/000", limit) for limit in study.events.threshold]
-    )
+    study = runs.example_study("perna2025")
+    events = [ss.events(study, "1deg2/000", threshold) for threshold in study.events.threshold]
+    return ss.plot_events(events)
 
 
 def single_events(runs: Runs) -> Figure:
     """Eq. 18 for each area and host model, normalised at the nearest threshold."""
-    study = runs.fixed("perna2025")
+    study = runs.example_study("perna2025")
     dl = np.geomspace(100, max(study.events.threshold), 300)
     settings = {
         "H0": study.H0.true,
@@ -70,17 +69,17 @@ def subsampling(runs: Runs) -> Figure:
     """The mean rank of each line of sight: with all its galaxies, against with a subsample."""
     results = runs.results("perna2025-full", AREA).sel(n_gw=500).drop_sel(los=ISOTROPIC)
     ranks = ss.calibration(results)["mean_rank"].compute()
-    figure, grid = panels(1, ranks.sizes["threshold"], (2.3, 2.3), sharex=True, sharey=True)
-    for ax, threshold in zip(grid.flat, ranks["threshold"], strict=True):
+    figure, row = threshold_panels(ranks["threshold"], (2.3, 2.3))
+    models = list(enumerate(["fiducial", "no_luminosity", "no_redshift"]))
+    for ax, threshold in zip(row, ranks["threshold"], strict=True):
         ax.axhline(0.5, color="0.7", linewidth=0.6)
         ax.axvline(0.5, color="0.7", linewidth=0.6)
-        for index, f_rate in reversed(list(enumerate(ranks["f_rate"].values[:3]))):
+        for index, f_rate in reversed(models):  # the right one on top
             points = ranks.sel(threshold=threshold, f_rate=f_rate).transpose("subsample", "los")
             look = {"color": line_style(index)["color"], "markersize": 3, "markeredgewidth": 0}
             ax.plot(*points.values, marker(index), label=f_rate, alpha=0.75, **look)
-        ax.set_title(setting(threshold), fontsize=NORMAL)
         ax.set(xlabel="Mean rank, subsampled", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    grid[0, 0].set_ylabel("Mean rank, all galaxies")
+    row[0].set_ylabel("Mean rank, all galaxies")
     return with_legend(figure)
 
 

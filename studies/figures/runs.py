@@ -22,10 +22,10 @@ class Runs:
     """Where the stores go, and how the studies differ from the bundled ones."""
 
     folder: Path
+    #: A folder with the files of `MICECAT`, which then replace the stand-ins.
     micecat: Path | None = None
-    """A folder with the files of `MICECAT`, which then replace the stand-ins."""
+    #: A limit on the realizations, and on the pixels of each area.
     at_most: int | None = None
-    """A limit on the realizations, and on the pixels of each area."""
     workers: int | None = None
 
     def study(self, name: str, los: str | None = None) -> ss.Study:
@@ -37,28 +37,33 @@ class Runs:
         study["realizations"] = self._limited(study["realizations"])
         return ss.load_study(study)
 
-    def fixed(self, name: str, los: str | None = None) -> ss.Study:
+    def example_study(self, name: str, los: str | None = None) -> ss.Study:
         """The study with one realization, whose true H0 is `EXAMPLE_H0`."""
         study = self.study(name, los)
-        study.realizations, study.H0.true = 1, EXAMPLE_H0
+        study.realizations = 1
+        study.H0.true = EXAMPLE_H0
         return study
 
     def results(self, name: str, los: str | None = None) -> xr.Dataset:
-        return self._run(self.study(name, los), name, los)
+        return self._run(self.study(name, los), [name, los])
 
     def example(self, name: str, los: str | None = None) -> xr.Dataset:
-        """The results of `fixed`."""
-        return self._run(self.fixed(name, los), name, los, "example").isel(realization=0, drop=True)
+        """The one realization of `example_study`."""
+        results = self._run(self.example_study(name, los), [name, los, "example"])
+        return results.isel(realization=0, drop=True)
 
     def _entry(self, entry: dict) -> dict:
         if self.micecat and entry["name"] in MICECAT:
             return {"name": entry["name"], "path": self.micecat / MICECAT[entry["name"]]}
-        return entry | ({"count": self._limited(entry["count"])} if "count" in entry else {})
+        if "count" in entry:
+            return entry | {"count": self._limited(entry["count"])}
+        return entry
 
     def _limited(self, count: int) -> int:
         return min(count, self.at_most or count)
 
-    def _run(self, study: ss.Study, *words: str | None) -> xr.Dataset:
-        real = "micecat" * any(entry.path for entry in study.los)
-        name = "-".join(str(word) for word in (*words, real, self.at_most) if word)
+    def _run(self, study: ss.Study, words: list[str | None]) -> xr.Dataset:
+        """The store's name has all that sets the study apart, since a store holds only one."""
+        source = "micecat" if any(entry.path for entry in study.los) else None
+        name = "-".join(str(word) for word in [*words, source, self.at_most] if word)
         return ss.run(study, self.folder / f"{name}.zarr", workers=self.workers)
