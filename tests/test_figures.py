@@ -1,13 +1,13 @@
 """The script that draws the papers' figures, at a small size."""
 
 import importlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM
 from matplotlib.image import imread
 from scipy.stats import norm
+from test_docs import ROOT, documented, shell
 
 import sirenscale as ss
 
@@ -19,20 +19,27 @@ BEYOND = ["completeness", "free-hosts", "redshift-errors", "redshift-outliers", 
 @pytest.fixture(scope="module")
 def script():
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(Path(__file__).parents[1])
+        patch.syspath_prepend(ROOT)
         return importlib.import_module("studies.figures.__main__")
 
 
 @pytest.fixture(scope="module")
 def folder(script, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("figures")
-    script.main([str(folder), "--at-most", str(SMALL), "-j", "1"])
-    return folder
+    """After the manual's commands. The stand-ins' redshifts take the place of the real files."""
+    home = tmp_path_factory.mktemp("figures")
+    (home / "MICECAT_LOS").mkdir()
+    for los, file in script.MICECAT.items():
+        z = ss.galaxies("gair2023-exact", los)["z"]
+        np.savetxt(home / "MICECAT_LOS" / file, z, header="z", comments="")
+    for command in documented("the figures"):
+        shell(f"{command} --at-most {SMALL} -j 1", home, PYTHONPATH=str(ROOT))
+    return home / "figures"
 
 
 @pytest.fixture
 def draw(script, folder):
-    return lambda name: script.FIGURES[name](script.Runs(folder / "stores", None, SMALL, 1))
+    runs = script.Runs(folder / "stores", folder.parent / "MICECAT_LOS", SMALL, 1)
+    return lambda name: script.FIGURES[name](runs)
 
 
 def curves(ax):
@@ -51,10 +58,17 @@ def test_a_second_call_computes_nothing(script, folder):
         return {path: path.stat().st_mtime_ns for path in folder.glob("stores/*/rank/c.*")}
 
     before = chunks()
-    script.main([str(folder), "perna-7", "gair-9", "--at-most", str(SMALL), "--format", "pdf"])
+    script.main([str(folder), "perna-7", "gair-9", "--at-most", str(SMALL), "--format", "svg"])
     assert before
     assert chunks() == before
-    assert {path.stem for path in folder.glob("*.pdf")} == {"perna-7", "gair-9"}
+    for suffix in ("pdf", "svg"):
+        assert {path.stem for path in folder.glob(f"*.{suffix}")} == {"perna-7", "gair-9"}
+
+
+def test_without_the_authors_files_the_stand_ins_are_taken(script, tmp_path):
+    script.main([str(tmp_path), "gair-3", "-j", "1"])
+    [store] = tmp_path.glob("stores/*.zarr")
+    assert ss.galaxies(store, "D21")["z"].equals(ss.galaxies("gair2023-exact", "D21")["z"])
 
 
 def test_gair_4_is_the_normal_density_of_the_observed_distance(draw):

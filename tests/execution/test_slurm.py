@@ -14,6 +14,7 @@ import pytest
 import yaml
 from execution import campaigns
 from execution.campaigns import blocked, command, contents, finish, listening, started, until
+from test_docs import documented, shell
 
 import sirenscale as ss
 from sirenscale.execution.settings import WORKER_ENVIRONMENT
@@ -144,3 +145,22 @@ def test_a_run_can_be_started_off_the_main_thread(slurm, study_file, store, clea
     )
     call(sys.executable, "-c", code, study_file, store, slurm.file(), env=campaigns.environment())
     assert contents(store) == clean
+
+
+@pytest.mark.parametrize("line", documented("Slurm"))
+def test_a_command_of_the_manual_does_its_work(slurm, study_file, tmp_path, line):
+    """With two workers, the small cluster file, and a small study under each name."""
+    slurm.file()
+    (tmp_path / "quickstart").symlink_to(study_file)
+    (tmp_path / "deploy").symlink_to(DEPLOY)
+    sbatch = {"SBATCH_JOB_NAME": slurm.name, "SBATCH_TIMELIMIT": "30"}
+    printed = shell(
+        re.sub(r"-j \d+", "-j 2", line), tmp_path, PYTHONPATH=str(campaigns.TESTS), **sbatch
+    )
+    until(lambda: not slurm.jobs(), pause=0.2)
+    if line.startswith("sirenscale plan"):
+        assert f"#SBATCH -J {slurm.name}" in printed
+    else:
+        [store] = tmp_path.glob("*.zarr")
+        assert ss.status(store)["done"] == 96
+        assert slurm.jobs("all")

@@ -1,0 +1,74 @@
+"""The manual's benchmarks run on tiny inputs, and leave nothing public out. Nothing is timed."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from test_docs import ROOT, documented, shell
+
+import sirenscale as ss
+from sirenscale.cli.commands import app
+
+RUN = "python benchmarks/run.py"
+SECTIONS = re.findall(r'(?m)^    "(\w+)": ', (ROOT / "benchmarks" / "run.py").read_text("utf-8"))
+
+
+def cases():
+    """The manual's commands. That for all sections becomes one for each that no other runs."""
+    found = documented("the benchmarks")
+    found.remove(RUN)
+    scripts = [name for name in SECTIONS if f"python benchmarks/{name}.py" in found]
+    return list(dict.fromkeys(found + [f"{RUN} {s}" for s in SECTIONS if s not in scripts]))
+
+
+def shrink_diagnostics(file):
+    """It has no small size of its own."""
+    text = file.read_text("utf-8")
+    for full, small in {
+        "[(1, 100), (10, 100), (100, 60)]": "[(1, 2)]",
+        "[500, 1550, 4250]": "1550",
+        "[100, 200, 500]": "10",
+        ", max_tasks_per_child=1": "",
+        "[(100, 2000), (1000, 2000), (10_000, 400)]": "[(100, 100)]",
+    }.items():
+        assert full in text
+        text = text.replace(full, small)
+    file.write_text(text, "utf-8")
+
+
+@pytest.fixture
+def benchmark(tmp_path):
+    """Runs a command on a copy of the benchmarks, since one of them draws into docs/."""
+    shutil.copytree(ROOT / "benchmarks", tmp_path / "benchmarks")
+    (tmp_path / "docs" / "images").mkdir(parents=True)
+    (tmp_path / "FOLDER" / "data").mkdir(parents=True)
+    z = np.linspace(0.05, 1.4, 5000)
+    cone = pd.DataFrame({"z": z, "r_des_true": 18 + 4 * z})
+    cone.to_parquet(tmp_path / "FOLDER" / "data" / "micecat_cone.parquet")
+
+    def run(command):
+        statuses = [0]
+        if "diagnostics" in command:
+            shrink_diagnostics(tmp_path / "benchmarks" / "diagnostics.py")
+        if "sky_cut.py" in command:
+            command, statuses = f"{command} --rows 100000", [0, 1]  # 1 is its verdict on the time
+        return shell(command, tmp_path, statuses, SIRENSCALE_BENCHMARK_SMALL="1")
+
+    return run
+
+
+@pytest.mark.parametrize("command", cases())
+def test_a_benchmark_prints_its_figures(benchmark, command):
+    printed = benchmark(command)
+    assert re.search(r"\d+\.\d", printed)
+    if command == f"{RUN} headline":
+        names = typer.main.get_command(app).commands
+        assert [name for name in names if f"| `{name}`" not in printed] == []
+
+
+def test_every_public_name_has_a_benchmark():
+    used = re.findall(r"\bss\.(\w+)", (ROOT / "benchmarks" / "calls.py").read_text("utf-8"))
+    assert set(ss.__all__) - set(used) == set()
