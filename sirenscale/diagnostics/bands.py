@@ -30,19 +30,25 @@ def count_below(ranks: Floats) -> Floats:
     The finished cells of a draw share a weight of 1, so the last level holds the number of draws.
     """
     rows = math.prod(ranks.shape[:-2])
-    there = ~np.isnan(ranks)
     # Unfinished cells go to bin 0, which is then emptied.
-    bins = np.where(there, np.clip(ranks * BINS + 1, 1, BINS), 0).astype(np.intp).reshape(rows, -1)
-    bins += (BINS + 1) * np.arange(rows)[:, None]
+    bins = np.fmax(np.clip(ranks * BINS + 1, 1, BINS), 0).astype(np.intp).reshape(rows, -1)
+    bins += (BINS + 1) * np.arange(rows)[:, None]  # so that one `bincount` serves all rows
     weights = None
     if ranks.shape[-1] > 1:
+        there = ~np.isnan(ranks)
         weights = (there / np.maximum(there.sum(-1, keepdims=True), 1)).ravel()
     counts = np.bincount(bins.ravel(), weights, rows * (BINS + 1)).reshape(rows, BINS + 1)
     counts[:, 0] = 0
     return counts.cumsum(-1, dtype=float).reshape(*ranks.shape[:-2], BINS + 1)
 
 
+def distance(fraction: Floats) -> Floats:
+    """The largest distance of curves (..., level) from the diagonal."""
+    return np.asarray(abs(fraction - LEVELS).max(-1))
+
+
 def _divergence(fraction: Floats, level: Floats | float) -> Floats:
+    """The square bracket in T."""
     f = np.clip(fraction, 1e-15, 1 - 1e-15)
     return np.asarray(f * np.log(f / level) + (1 - f) * np.log((1 - f) / (1 - level)))
 
@@ -61,7 +67,7 @@ def _chance_to_leave(n: int, bounds: Floats) -> Floats:
         return np.where(chance > 1e-40, chance, 0)  # denormal numbers would slow the products
 
     jump = count - count[:, None]
-    advance = np.where(jump >= 0, poisson(n / BINS)[jump], 0)
+    advance = np.where(jump >= 0, poisson(n / BINS)[jump], 0)  # from one level's count to the next
     # In stacks of four: BLAS starts threads for larger products, and on a busy machine they wait.
     stacked = np.resize(bounds, (math.ceil(len(bounds) / 4), 4, 1))
     inside = np.zeros((len(stacked), 4, n + 1))
@@ -70,7 +76,7 @@ def _chance_to_leave(n: int, bounds: Floats) -> Floats:
     for level in _INNER:
         inside = inside @ advance
         leaving = inside * (n * _divergence(count / n, level) >= stacked)
-        left += leaving @ poisson(n * (1 - level))[::-1].copy()
+        left += leaving @ poisson(n * (1 - level))[::-1].copy()  # and then ends at n
         inside -= leaving
     chance: Floats = np.minimum(left.ravel()[: len(bounds)] / poisson(n)[n], 1)
     return chance
@@ -86,7 +92,7 @@ def p_value(fraction: Floats, n: Floats) -> Floats:
         rows = sizes == size
         bounds, index = np.unique(steps[rows], return_inverse=True)
         p[rows] = _chance_to_leave(int(size), bounds * _STEP)[index]
-    chernoff = 2 * len(_INNER) * np.exp(-t)
+    chernoff = 2 * len(_INNER) * np.exp(-t)  # an upper bound, which holds beyond `_LARGEST_T` too
     return np.asarray(np.minimum(p, chernoff))
 
 
@@ -103,6 +109,7 @@ def band(n: int, sigma: float) -> Floats:
     if n == 0:
         return np.full((2, BINS + 1), np.nan)
     bound = _bound(min(n, _LARGEST_N), sigma) / n
+    # Bisection, at each level, between the diagonal and 0 or 1.
     near, far = np.stack([_INNER, _INNER]), np.array([[0.0], [1.0]])
     for _ in range(40):
         middle = (near + far) / 2

@@ -1,20 +1,20 @@
 """What the diagnostics need to know about a cube, or about any selection of one."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError
+from sirenscale.physics.arrays import Floats
 
-SUMMARIES = ("rank", "mean", "std", "H0_true")
-_FIRST_AXES = ("los", "group", "threshold", "n_gw", "f_rate")
+TABLE_INPUTS = ("rank", "mean", "std", "H0_true")  # all that a table reads from the cube
+# The other axes of a cube are assumptions; these say where an assumption is put to the test.
+CIRCUMSTANCES = ("los", "group", "threshold", "n_gw")
 
 
-def variable(results: xr.Dataset, name: str) -> xr.DataArray:
-    """One variable of the cube."""
+def required(results: xr.Dataset, name: str) -> xr.DataArray:
+    """One variable of the cube, or else a message that says what is wrong with `results`."""
     if not isinstance(results, xr.Dataset):
         raise InputError(
             f"Expected the Dataset of open_results, or a selection of it, "
@@ -28,17 +28,19 @@ def variable(results: xr.Dataset, name: str) -> xr.DataArray:
 
 
 def finished(results: xr.Dataset) -> xr.Dataset:
-    """`results` with a `rank` only where `mean`, `std` and `H0_true` are there too.
+    """`results` with `rank`, `mean` and `std` only where all three and `H0_true` are there.
 
     A running task writes a cell's variables one after the other.
     """
-    rank, mean, std, truth = (variable(results, name) for name in SUMMARIES)
-    return results.assign(rank=rank + 0 * (mean + std + truth.astype(rank.dtype)))
+    rank, mean, std, truth = (required(results, name).variable for name in TABLE_INPUTS)
+    # Zero, or NaN where anything is missing. Adding it is several times quicker than `where`.
+    gaps = 0 * (rank + mean + std + truth.astype(rank.dtype))
+    return results.assign(rank=rank + gaps, mean=mean + gaps, std=std + gaps)
 
 
 def truth_is_fixed(results: xr.Dataset) -> bool:
     """Whether all realizations share one true H0, so that ranks need not be uniform."""
-    return variable(results, "H0_true").attrs.get("drawn_from") == "fixed"
+    return required(results, "H0_true").attrs.get("drawn_from") == "fixed"
 
 
 def prior_range(results: xr.Dataset) -> tuple[float, float]:
@@ -56,55 +58,36 @@ def has_jumps(results: xr.Dataset) -> bool:
     """Whether any posterior jumps, as with a step in the selection and exact redshifts."""
     study = json.loads(results.attrs.get("study", "{}"))
 
-    def labels(table: str, key: str, name: str) -> set[str]:
-        given = results[name].values if name in results.coords else study.get(table, {}).get(key)
+    def labels(table: str, key: str) -> set[str]:
+        """What is selected of this key's axis, or else what the study gives for the key."""
+        axis = f"true_{key}" if table == "truth" else key
+        given = results[axis].values if axis in results.coords else study.get(table, {}).get(key)
         return set(np.atleast_1d(given).tolist())
 
-    errors = labels("analysis", "redshift_error", "redshift_error")
+    errors = labels("analysis", "redshift_error")
     if "truth" in errors:
-        errors |= labels("truth", "redshift_error", "true_redshift_error")
-    exact = {"none"} | {
-        name for name, own in study.get("redshift_error", {}).items() if not own["sigma"]
-    }
-    return "step" in labels("analysis", "selection", "selection") and bool(errors & exact)
+        errors |= labels("truth", "redshift_error")
+    models = study.get("redshift_error", {})
+    exact = {"none"} | {name for name, model in models.items() if not model["sigma"]}
+    return "step" in labels("analysis", "selection") and bool(errors & exact)
 
 
-def axes(data: xr.Dataset | xr.DataArray) -> list[str]:
+def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
+    """The H0 nodes of the posteriors, and their step."""
+    nodes = np.atleast_1d(required(results, "log_posterior").coords.get("H0", []))
+    steps = np.diff(nodes)
+    if len(nodes) < 2 or steps[0] <= 0 or not np.allclose(steps, steps[0], rtol=1e-3):
+        raise InputError(
+            "This needs the posteriors on an even, increasing H0 grid. Keep all of H0."
+        )
+    return nodes, float(steps.mean())
+
+
+def axes(data: xr.DataArray) -> list[str]:
     """The names that label a configuration, with those that a selection left as scalars."""
     scalars = [name for name, coord in data.coords.items() if coord.ndim == 0]
     names = [str(name) for name in (*data.dims, *scalars) if name not in ("realization", "H0")]
     if "los" in names and "group" in names:
         names.remove("group")
-    first = [name for name in _FIRST_AXES if name in names]
+    first = [name for name in (*CIRCUMSTANCES, "f_rate") if name in names]
     return first + [name for name in names if name not in first]
-
-
-def apply(
-    kernel: Callable[..., Any],
-    *arrays: xr.DataArray,
-    over: Sequence[Sequence[Hashable]] = (),
-    new: dict[str, int] | None = None,
-    dtype: Any = float,
-) -> xr.DataArray:
-    """Apply a NumPy `kernel` block by block, lazily where the arrays are lazy.
-
-    The kernel sees each array's dimensions in `over` last, and ends its result with `new`.
-    """
-    result: xr.DataArray = xr.apply_ufunc(
-        kernel,
-        *arrays,
-        input_core_dims=[*over, *[[]] * (len(arrays) - len(over))],
-        output_core_dims=[list(new or {})],
-        dask="parallelized",
-        output_dtypes=[dtype],
-        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": new or {}},
-        keep_attrs=True,  # for the units of the coordinates
-    )
-    return result
-
-
-def described(array: xr.DataArray, long_name: str, units: str = "1") -> xr.DataArray:
-    """`array` with these attributes and no others."""
-    array = array.copy(deep=False)
-    array.attrs = {"long_name": long_name, "units": units}
-    return array

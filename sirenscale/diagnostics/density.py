@@ -12,39 +12,57 @@ from sirenscale.diagnostics.patches import WHOLE, Patch, resolve, trapezoid
 from sirenscale.physics.arrays import Floats
 
 
+def rank_and_moments(log_p: Floats, truth: Floats, inner: slice = WHOLE) -> Floats:
+    """The probability below `truth`, mean and standard deviation: (..., node) → (..., 3)."""
+    return _integrate(_rank_and_moments, log_p, truth, inner, shape=(3,))
+
+
+def mass_and_median(log_p: Floats, inner: slice = WHOLE) -> Floats:
+    """ln ∫p and the median: (..., node) → (..., 2)."""
+    return _integrate(_mass_and_median, log_p, 0.0, inner, shape=(2,))
+
+
+def mass_above(log_p: Floats, truth: Floats) -> Floats:
+    """The probability where the density exceeds that at `truth`: (..., node) → (...).
+
+    It is the level of the smallest highest-density region that holds the truth.
+    """
+    return _integrate(_mass_above, log_p, truth, WHOLE, shape=())
+
+
 def _integrate(
     kernel: Callable[[Patch, Floats], Floats],
     log_p: Floats,
     truth: Floats | float,
     inner: slice,
-    *size: int,
+    shape: tuple[int, ...],
 ) -> Floats:
-    position = np.broadcast_to(truth, log_p.shape[:-1]).ravel()
-    out = np.full((len(position), *size), np.nan)
+    """What `kernel` makes of each posterior's finest patch, which has this `shape`."""
+    truths = np.broadcast_to(truth, log_p.shape[:-1]).ravel()
     flat = log_p.reshape(-1, log_p.shape[-1])
+    usable = np.flatnonzero(~np.isnan(truths) & ~np.isnan(flat[:, 0]))
+    out = np.full((len(flat), *shape), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
-        for patch in resolve(flat, np.flatnonzero(~np.isnan(position + flat[:, 0])), inner):
-            out[patch.rows] = kernel(patch, position[patch.rows])
-    return out.reshape((*log_p.shape[:-1], *size))
+        for patch in resolve(flat, usable, inner):
+            out[patch.rows] = kernel(patch, truths[patch.rows])
+    return out.reshape((*log_p.shape[:-1], *shape))
 
 
-def _rank_and_moments(patch: Patch, position: Floats) -> Floats:
+def _rank_and_moments(patch: Patch, truth: Floats) -> Floats:
     p, total, nodes = patch.density, patch.total, patch.density.shape[1]
-    node, into, left, right = patch.locate(position)
-    first = nodes * np.arange(len(p))
-    upto = np.add.reduceat(p.ravel(), np.column_stack([first, first + node + 1]).ravel())[::2]
-    below = upto - (left + p[:, 0]) / 2 + into * (left + (right - left) * into / 2)
+    node, into, left, right = patch.locate(truth)
+    # Each row's sum up to its `node`: cut the flat array there, and keep every other piece.
+    row_starts = nodes * np.arange(len(p))
+    cuts = np.column_stack([row_starts, row_starts + node + 1]).ravel()
+    whole_steps = np.add.reduceat(p.ravel(), cuts)[::2] - (left + p[:, 0]) / 2
+    last_step = into * (left + (right - left) * into / 2)
+    rank = np.clip((whole_steps + last_step) / total, 0, 1)
+
     # The variance is a small difference of large numbers if the grid is long.
     x = np.arange(nodes, dtype=p.dtype if nodes < 600 else float) - nodes // 2
     mean = trapezoid(p, x) / total
     std = np.sqrt(np.maximum(trapezoid(p, x**2) / total - mean**2, 0))
-    rank = np.clip(below / total, 0, 1)
     return np.column_stack([rank, patch.start + patch.step * (nodes // 2 + mean), patch.step * std])
-
-
-def rank_and_moments(log_p: Floats, truth: Floats, inner: slice = WHOLE) -> Floats:
-    """The probability below `truth`, mean and standard deviation: (..., node) → (..., 3)."""
-    return _integrate(_rank_and_moments, log_p, truth, inner, 3)
 
 
 def _mass_and_median(patch: Patch, _: Floats) -> Floats:
@@ -57,30 +75,23 @@ def _mass_and_median(patch: Patch, _: Floats) -> Floats:
     return np.column_stack([log_mass, patch.start + patch.step * median])
 
 
-def mass_and_median(log_p: Floats, inner: slice = WHOLE) -> Floats:
-    """ln ∫p and the median: (..., node) → (..., 2)."""
-    return _integrate(_mass_and_median, log_p, 0.0, inner, 2)
-
-
-def _mass_above(patch: Patch, position: Floats) -> Floats:
-    p, last = patch.density, patch.density.shape[1] - 1
-    _, into, left, right = patch.locate(position)
+def _mass_above(patch: Patch, truth: Floats) -> Floats:
+    """What stands above the density at `truth`, the floor, plus the floor times the length."""
+    p, steps = patch.density, patch.density.shape[1] - 1
+    _, into, left, right = patch.locate(truth)
     floor = (left + (right - left) * into).astype(p.dtype)
     above = p > floor[:, None]
-    row, node = np.divmod(np.flatnonzero(above[:, 1:] != above[:, :-1]), last)
-    left, right = p[row, node] - floor[row], p[row, node + 1] - floor[row]
-    into = left / (left - right)
-    # The mass is what stands above the floor, plus the floor's height times the region's length.
-    # Where the density crosses the floor, the trapezoid rule counts too much of the first.
-    surplus = np.where(left > 0, left * (1 - into), right * into) / 2
-    ends = np.where(left > 0, 1, -1) * (node + into) * floor[row] - surplus
-    mass = trapezoid(np.maximum(p, floor[:, None])) - floor * last * ~above[:, -1]
-    return np.asarray(np.clip((mass + np.bincount(row, ends, len(p))) / patch.total, 0, 1))
 
+    # The intervals in which the density crosses the floor, and where in them.
+    row, node = np.divmod(np.flatnonzero(above[:, 1:] != above[:, :-1]), steps)
+    before, after = p[row, node] - floor[row], p[row, node + 1] - floor[row]
+    falling, crossing = before > 0, before / (before - after)
 
-def mass_above(log_p: Floats, truth: Floats) -> Floats:
-    """The probability where the density exceeds that at `truth`: (..., node) → (...).
-
-    It is the level of the smallest highest-density region that holds the truth.
-    """
-    return _integrate(_mass_above, log_p, truth, WHOLE)
+    # There the trapezoid rule counts too much of what stands above the floor.
+    surplus = np.where(falling, before * (1 - crossing), after * crossing) / 2
+    raised = trapezoid(np.maximum(p, floor[:, None]))
+    standing = raised - floor * steps - np.bincount(row, surplus, len(p))
+    # The region's length is the sum of its right ends less the sum of its left ends.
+    ends = np.where(falling, 1, -1) * (node + crossing)
+    length = np.bincount(row, ends, len(p)) + steps * above[:, -1]
+    return np.asarray(np.clip((standing + floor * length) / patch.total, 0, 1))

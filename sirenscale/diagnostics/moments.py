@@ -5,11 +5,12 @@ from functools import cache, partial
 import numpy as np
 import xarray as xr
 
-from sirenscale.diagnostics.cube import apply, described, finished, prior_range, truth_is_fixed
+from sirenscale.diagnostics.cube import finished, prior_range, truth_is_fixed
+from sirenscale.diagnostics.kernels import Columns, apply, described
 from sirenscale.diagnostics.pooling import Dims, Pool
 from sirenscale.physics.arrays import Floats
 
-H0_UNITS = "km/s/Mpc"
+_UNITS = "km/s/Mpc"
 # How far `edge_pull` may be off, in posterior widths: structure along a line of sight makes the
 # width depend on H0 in a way that the model does not know.
 _PULL_TOLERANCE = 0.5
@@ -17,11 +18,14 @@ _PULL_TOLERANCE = 0.5
 
 @cache
 def _faultless_analysis(truth: float, low: float, high: float) -> tuple[Floats, Floats]:
-    """Mean variance and mean offset of the posteriors, for ever wider likelihoods."""
+    """Mean variance and mean offset of the posteriors, for ever wider likelihoods.
+
+    The arrays are (width, noise, H0). Gauss-Hermite quadrature averages over the noise.
+    """
     sigma = np.geomspace(2e-3, 20, 60)[:, None, None] * np.log(high / low)
     noise, weight = np.polynomial.hermite_e.hermegauss(16)
     weight = weight / weight.sum()
-    H0 = np.geomspace(low, high, 1001)[1::2]
+    H0 = np.geomspace(low, high, 1001)[1::2]  # midpoints in ln H0, hence the factor H0 below
     log_p = -0.5 * (np.log(H0 / truth) / sigma - noise[:, None]) ** 2
     p = H0 * np.exp(np.maximum(log_p - log_p.max(-1, keepdims=True), -50))
     p /= p.sum(-1, keepdims=True)
@@ -44,8 +48,8 @@ def edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Fl
     return pull
 
 
-def beyond_prior(table: xr.Dataset) -> xr.DataArray:
-    """Where what `bias` returned at a fixed true H0 is clearly more than the prior's pull."""
+def beyond_prior(table: Columns) -> xr.Variable:
+    """Where the bias at a fixed true H0 is clearly more than the prior's pull."""
     excess = abs(table["bias"] - table["edge_pull"])
     return excess > _PULL_TOLERANCE * table["width"] + 3 * table["bias_error"]
 
@@ -61,27 +65,30 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     `edge_pull` estimates by how much, from the posteriors' width.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     """
-    pool, gaps = Pool.of(results, dim), 0 * finished(results)["rank"]
-    mean, std = results["mean"] + gaps, results["std"] + gaps
-    offset = mean - results["H0_true"]
-    shift, error = pool.mean(offset)
+    pool, cells = Pool.of(results, dim), finished(results)
+    return pool.table(bias_columns(cells, pool) | pool.counts(cells["rank"].variable, cells))
+
+
+def bias_columns(cells: xr.Dataset, pool: Pool) -> Columns:
+    """The estimates of `bias`, from `finished` cells."""
+    mean, std = cells["mean"].variable, cells["std"].variable
+    shift, error = pool.mean(mean - cells["H0_true"].variable)
     width, width_error = pool.mean(std)
-    truth = pool.mean(mean)[0] - shift
-    widths = shift / width
-    widths_error = (error**2 + (widths * width_error) ** 2) ** 0.5 / width
-    edges = 0 * width
-    if truth_is_fixed(results):
-        variance = pool.mean(std**2)[0]
-        edges = apply(partial(edge_pull, prior=prior_range(results)), variance, truth)
-    estimates = {
-        "bias": described(shift, "bias of H0", H0_UNITS),
-        "bias_error": described(error, "Monte Carlo error", H0_UNITS),
+    truth = pool.mean(mean)[0] - shift  # the mean true H0 of these same cells
+    in_widths = shift / width
+    in_widths_error = (error**2 + (in_widths * width_error) ** 2) ** 0.5 / width
+    pull = 0 * width
+    if truth_is_fixed(cells):
+        variance, _ = pool.mean(std**2)
+        pull = apply(partial(edge_pull, prior=prior_range(cells)), variance, truth)
+    return {
+        "bias": described(shift, "bias of H0", _UNITS),
+        "bias_error": described(error, "Monte Carlo error", _UNITS),
         "bias_percent": described(100 * shift / truth, "bias of H0", "%"),
         "bias_percent_error": described(100 * error / truth, "Monte Carlo error", "%"),
-        "bias_sigma": described(widths, "bias of H0 in posterior widths"),
-        "bias_sigma_error": described(widths_error, "Monte Carlo error"),
-        "width": described(width, "posterior standard deviation", H0_UNITS),
-        "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
-        "edge_pull": described(edges, "bias expected from the prior alone", H0_UNITS),
+        "bias_sigma": described(in_widths, "bias of H0 in posterior widths"),
+        "bias_sigma_error": described(in_widths_error, "Monte Carlo error"),
+        "width": described(width, "posterior standard deviation", _UNITS),
+        "width_error": described(width_error, "Monte Carlo error", _UNITS),
+        "edge_pull": described(pull, "bias expected from the prior alone", _UNITS),
     }
-    return xr.Dataset(estimates | pool.counts(offset, results))

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from sirenscale.physics import lattice
+from sirenscale.diagnostics.resampling import MARGIN, blocks, resample
 from sirenscale.physics.arrays import Floats, Ints
 
 # The trapezoid rule's cumulative distribution errs by at most this roughness / 12. A Gaussian has
@@ -19,41 +20,9 @@ from sirenscale.physics.arrays import Floats, Ints
 _ROUGH = 0.02
 _NEGLIGIBLE = -18.0  # log density, relative to the peak
 _FEWEST_NODES = 24  # for the width of a flat posterior
-_ORDER = 6  # nodes under each interpolated point; more would ring at the ends of the grid
-MARGIN = _ORDER // 2
-WHOLE = slice(None)
-_ZOOM = 4
+_ZOOM = 4  # each patch's step is this much finer than the last
 _FINEST = float(_ZOOM) ** -8
-_BLOCK = 2**19  # numbers handled at once, so that they stay in the processor's cache
-
-
-def _blocks(rows: int, nodes: int) -> list[slice]:
-    size = max(_BLOCK // nodes, 1)
-    return [slice(at, at + size) for at in range(0, rows, size)]
-
-
-def interpolate(log_p: Floats, positions: Floats) -> Floats:
-    """Polynomials through the nearest nodes: (..., node) → (..., position).
-
-    Beside a node of zero density the logarithm is not smooth, and the nearest node stands in.
-    """
-    nodes = log_p.shape[-1]
-    order = min(nodes, _ORDER)
-    before = order // 2 - 1
-    first = np.clip(np.floor(positions).astype(np.intp) - before, 0, nodes - order)
-    powers = np.vander(positions - first - before, order, increasing=True)
-    weights = (powers @ lattice.basis(order)).astype(log_p.dtype)
-    stencil = first[:, None] + np.arange(order)
-    flat = log_p.reshape(-1, nodes)
-    out = np.empty((len(flat), len(positions)), log_p.dtype)
-    for part in _blocks(len(flat), 2 * len(positions)):
-        by_node = np.ascontiguousarray(flat[part].T)
-        values = np.einsum("pk,pkr->pr", weights, by_node[stencil])
-        if np.isinf(by_node).any():
-            nearest = by_node[np.rint(positions).astype(np.intp)]
-            values = np.where(np.isfinite(values), values, nearest)
-        out[part] = values.T
-    return out.reshape(*log_p.shape[:-1], len(positions))
+WHOLE = slice(None)
 
 
 @dataclass(frozen=True)
@@ -89,7 +58,7 @@ def resolve(log_p: Floats, rows: Ints, inner: slice = WHOLE) -> Iterator[Patch]:
     The posteriors lie on the `inner` nodes, from which positions count. Up to `MARGIN` nodes on
     either side keep the interpolation centred where a new prior cuts through a posterior.
     """
-    return _resolve(log_p, inner, rows, rows, np.zeros(len(rows)), 1.0)
+    return _resolve(log_p, inner, at=rows, rows=rows, start=np.zeros(len(rows)), step=1.0)
 
 
 def _resolve(
@@ -97,40 +66,57 @@ def _resolve(
 ) -> Iterator[Patch]:
     """`log_p[at]` are the posteriors that the caller knows as `rows`."""
     rough = np.zeros(len(rows), bool)
-    for part in _blocks(len(rows), log_p.shape[1]):
+    for part in blocks(len(rows), log_p.shape[1]):
         p = log_p[at[part], inner]
         peak = p.max(1)
         p -= peak[:, None]
         np.exp(p.clip(2 * _NEGLIGIBLE, 0, out=p), out=p)  # denormal numbers are slow
-        total = trapezoid(p)
-        # The sum of the squared steps in density, without forming them.
-        steps = 2 * (np.vecdot(p, p) - np.vecdot(p[:, 1:], p[:, :-1]))
-        rough[part] = steps - p[:, 0] ** 2 - p[:, -1] ** 2 > (_ROUGH * total) ** 2
-        rough[part] |= (p.shape[1] < _FEWEST_NODES) & np.isfinite(peak)
+        patch = Patch(rows[part], start[part], step, peak, p, trapezoid(p))
+        rough[part] = _is_rough(patch)
         if step <= _FINEST or not rough[part].all():
-            yield Patch(rows[part], start[part], step, peak, p, total)
+            yield patch
     if step > _FINEST and rough.any():
         yield from _zoom(log_p[at[rough]], inner, rows[rough], start[rough], step)
 
 
+def _is_rough(patch: Patch) -> NDArray[np.bool_]:
+    """Which rows need a finer step. The roughness is √Σ(p[i+1] - p[i])² / ∫p."""
+    p = patch.density
+    # The sum, multiplied out, so that the differences need no array.
+    squares = 2 * (np.vecdot(p, p) - np.vecdot(p[:, 1:], p[:, :-1])) - p[:, 0] ** 2 - p[:, -1] ** 2
+    too_short = (p.shape[1] < _FEWEST_NODES) & np.isfinite(patch.log_peak)
+    return np.asarray((squares > (_ROUGH * patch.total) ** 2) | too_short)
+
+
+def _windows(log_p: Floats) -> tuple[Ints, Ints]:
+    """The first node and the width of a stretch that holds all that matters of each row.
+
+    Widths are powers of two, so that many rows have the same one and go on together.
+    """
+    nodes = log_p.shape[1]
+    matters = log_p > log_p.max(1, keepdims=True) + _NEGLIGIBLE
+    first = matters.argmax(1) - 1  # with a spare node on either side
+    last = nodes - matters[:, ::-1].argmax(1)
+    widths = np.minimum(2 ** np.ceil(np.log2(last + 1 - first)), nodes).astype(np.intp)
+    return np.clip(first, 0, nodes - widths), widths
+
+
 def _zoom(log_p: Floats, inner: slice, rows: Ints, start: Floats, step: float) -> Iterator[Patch]:
-    core, total = log_p[:, inner], log_p.shape[1]
-    matters = core > core.max(1, keepdims=True) + _NEGLIGIBLE
-    nodes, first = core.shape[1], matters.argmax(1) - 1
-    needed = nodes - matters[:, ::-1].argmax(1) + 1 - first
-    # Few distinct windows, so that rows go on together. Each is read with its margins.
-    widths = np.minimum(2 ** np.ceil(np.log2(needed)), nodes).astype(np.intp)
-    left = np.clip(first, 0, nodes - widths)
-    reach, begin = np.minimum(widths + 2 * MARGIN, total), left + (inner.start or 0)
-    read_from = np.clip(begin - MARGIN, 0, total - reach)
-    kinds = widths * (2 * MARGIN + 1) + begin - read_from
-    for kind in np.unique(kinds):
-        (alike,) = np.nonzero(kinds == kind)
-        width, margin = divmod(kind, 2 * MARGIN + 1)
+    """Resolve each row on its window, at a step that is `_ZOOM` times finer."""
+    first, widths = _windows(log_p[:, inner])
+    start, first = start + first * step, first + (inner.start or 0)
+    # A window is read with a margin on either side. At an end of the grid both are on one side.
+    lengths = np.minimum(widths + 2 * MARGIN, log_p.shape[1])
+    read_from = np.clip(first - MARGIN, 0, log_p.shape[1] - lengths)
+    margins = first - read_from
+    shapes = widths * (2 * MARGIN + 1) + margins  # one number for each pair of width and margin
+    for shape in np.unique(shapes):
+        (alike,) = np.nonzero(shapes == shape)
+        width, margin, length = widths[alike[0]], margins[alike[0]], lengths[alike[0]]
         positions = margin + np.arange((width - 1) * _ZOOM + 1) / _ZOOM
-        windows = sliding_window_view(log_p, reach[alike[0]], axis=1)
-        for part in _blocks(len(alike), width):
-            same = alike[part]
-            finer = interpolate(windows[same, read_from[same]], positions)
-            moved = start[same] + left[same] * step
-            yield from _resolve(finer, WHOLE, np.arange(len(same)), rows[same], moved, step / _ZOOM)
+        windows = sliding_window_view(log_p, length, axis=1)
+        for part in blocks(len(alike), width):
+            some = alike[part]
+            finer = resample(windows[some, read_from[some]], positions)
+            at = np.arange(len(some))
+            yield from _resolve(finer, WHOLE, at, rows[some], start[some], step / _ZOOM)

@@ -1,61 +1,21 @@
 """Lazy passes over the stored posteriors: another prior range, and highest-density regions."""
 
 import json
+import math
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics import density
-from sirenscale.diagnostics.cube import apply, has_jumps, prior_range, variable
-from sirenscale.diagnostics.patches import MARGIN, interpolate
+from sirenscale.diagnostics.cube import even_grid, has_jumps, prior_range, required
+from sirenscale.diagnostics.kernels import apply, described, masked, unstack
+from sirenscale.diagnostics.resampling import MARGIN, resample
 from sirenscale.errors import InputError
 from sirenscale.physics.arrays import Floats
 
-_FEWEST_NODES = 9
-
-
-def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
-    """The H0 nodes of the posteriors, and their step."""
-    nodes = np.atleast_1d(variable(results, "log_posterior").coords.get("H0", []))
-    steps = np.diff(nodes)
-    if len(nodes) < 2 or steps[0] <= 0 or not np.allclose(steps, steps[0], rtol=1e-3):
-        raise InputError(
-            "This needs the posteriors on an even, increasing H0 grid. Keep all of H0."
-        )
-    return nodes, float(steps.mean())
-
-
-def _smooth_grid(results: xr.Dataset) -> tuple[Floats, float]:
-    """`even_grid`, for integrals that interpolate between the nodes."""
-    if has_jumps(results):
-        raise InputError(
-            'With selection = "step" and exact redshifts a posterior jumps between its '
-            "stored points, "
-            'so it cannot be integrated again. Leave those out: .sel(selection="exact").'
-        )
-    return even_grid(results)
-
-
-def _joined(cells: xr.DataArray) -> xr.DataArray:
-    """A chunk of posteriors leaves few numbers: join these, so that later steps take few tasks."""
-    if cells.chunks is None:
-        return cells
-    return cells.copy(data=cells.data.rechunk("auto", block_size_limit=2**22))
-
-
-def highest_density_level(results: xr.Dataset) -> xr.DataArray:
-    """For each cell, the level of the smallest highest-density region that holds the true H0."""
-    nodes, step = _smooth_grid(results)
-    if not np.allclose(nodes[[0, -1]], prior_range(results)):
-        raise InputError(
-            "The selection cuts the posteriors along H0. For a narrower prior, use reweight."
-        )
-    truth = variable(results, "H0_true")
-    if "outside" in results:
-        truth = truth.where(~results["outside"])
-    position = (truth - nodes[0]) / step
-    return _joined(apply(density.mass_above, results["log_posterior"], position, over=[["H0"]]))
+_FEWEST_NODES = 9  # of a reweighted cube
+_ON_NODE = 1e-6  # steps
 
 
 def reweight(results: xr.Dataset, min: float | None = None, max: float | None = None) -> xr.Dataset:
@@ -72,44 +32,82 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
             f"Cannot reweight to min = {low:g}, max = {high:g}: "
             f"the range must increase, and lie within {nodes[0]:g} to {nodes[-1]:g}."
         )
-    intervals = np.ceil((high - low) / step - 1e-6)
-    grid, new_step = np.linspace(
-        low, high, int(np.maximum(intervals + 1, _FEWEST_NODES)), retstep=True
-    )
-    wider = (low - nodes[0] + new_step * np.arange(-MARGIN, len(grid) + MARGIN)) / step
-    stored = (wider > -1e-6) & (wider < len(nodes) - 1 + 1e-6)
-    padded = _on_grid(results["log_posterior"], wider[stored])
-    inner = slice(begin := int(stored[:MARGIN].sum()), begin + len(grid))
-    log_p = padded.isel(H0=inner).assign_coords(H0=("H0", grid, results["H0"].attrs))
+    grid, new_step = _new_grid(low, high, step)
+    # The new grid, continued by `MARGIN` nodes where the stored one reaches, in stored steps.
+    positions = (low - nodes[0] + new_step * np.arange(-MARGIN, len(grid) + MARGIN)) / step
+    stored = (positions > -_ON_NODE) & (positions < len(nodes) - 1 + _ON_NODE)
+    log_p = _at_positions(results["log_posterior"].variable, positions[stored])
+    before = int(stored[:MARGIN].sum())
+    inner = slice(before, before + len(grid))
 
-    truth = variable(results, "H0_true")
+    truth = required(results, "H0_true").variable
     outside = (truth < low) | (truth > high)
-    position = (truth.where(~outside) - low) / new_step
+    position = (masked(truth, outside) - low) / new_step
     # Two passes, so that the diagnostics, which need only the first, do not pay for the second.
     kernel = partial(density.rank_and_moments, inner=inner)
-    parts = _joined(apply(kernel, padded, position, over=[["H0"]], new={"part": 3}))
-    rank, mean, std = (parts.isel(part=index) for index in range(3))
+    first = apply(kernel, log_p, position, over=[["H0"]], new={"part": 3})
+    rank, mean, std = unstack(_in_few_chunks(first), "part")
     kernel = partial(density.mass_and_median, inner=inner)
-    parts = apply(kernel, padded, over=[["H0"]], new={"part": 2})
-    log_total, median = parts.isel(part=0), parts.isel(part=1).where(~outside)
+    log_mass, median = unstack(apply(kernel, log_p, over=[["H0"]], new={"part": 2}), "part")
+
     cells = {
-        "log_posterior": log_p - (log_total + np.log(new_step)).astype(log_p.dtype),
+        "log_posterior": log_p.isel(H0=inner) - (log_mass + np.log(new_step)).astype(log_p.dtype),
         "rank": rank,
         "mean": low + new_step * mean,
         "std": new_step * std,
-        "median": low + new_step * median,
+        "median": low + new_step * masked(median, outside),
     }
-    for name in cells.keys() & results.keys():
-        cells[name].attrs = results[name].attrs
-    outside.attrs = {"long_name": "the true H0 is outside the prior", "units": "1"}
-    reweighted = results.drop_dims("H0").assign(cells | {"outside": outside})
-    return reweighted.assign_attrs(reweighted=json.dumps({"min": low, "max": high}))
+    for name, values in cells.items():
+        values.attrs = results[name].attrs if name in results else {}
+    cells["outside"] = described(outside, "the true H0 is outside the prior")
+    reweighted = results.drop_dims("H0").assign_coords(H0=("H0", grid, results["H0"].attrs))
+    return reweighted.assign(cells).assign_attrs(reweighted=json.dumps({"min": low, "max": high}))
 
 
-def _on_grid(log_p: xr.DataArray, positions: Floats) -> xr.DataArray:
-    first = round(positions[0])
-    if np.allclose(positions, first + np.arange(len(positions)), rtol=0, atol=1e-6):
-        return log_p.isel(H0=slice(first, first + len(positions)))
-    kernel = partial(interpolate, positions=positions)
-    moved = apply(kernel, log_p, over=[["H0"]], new={"node": len(positions)}, dtype=log_p.dtype)
-    return moved.rename(node="H0")
+def highest_density_level(results: xr.Dataset) -> xr.Variable:
+    """For each cell, the level of the smallest highest-density region that holds the true H0."""
+    nodes, step = _smooth_grid(results)
+    if not np.allclose(nodes[[0, -1]], prior_range(results)):
+        raise InputError(
+            "The selection cuts the posteriors along H0. For a narrower prior, use reweight."
+        )
+    log_p, truth = results["log_posterior"].variable, required(results, "H0_true").variable
+    if "outside" in results:
+        truth = masked(truth, results["outside"].variable)
+    position = (truth - nodes[0]) / step
+    return _in_few_chunks(apply(density.mass_above, log_p, position, over=[["H0"]]))
+
+
+def _smooth_grid(results: xr.Dataset) -> tuple[Floats, float]:
+    """`even_grid`, for integrals that interpolate between the nodes."""
+    grid = even_grid(results)
+    if has_jumps(results):
+        raise InputError(
+            'With selection = "step" and exact redshifts a posterior jumps between its stored '
+            'points, so it cannot be integrated again. Leave those out: .sel(selection="exact").'
+        )
+    return grid
+
+
+def _new_grid(low: float, high: float, step: float) -> tuple[Floats, float]:
+    """Even nodes from `low` to `high`, at most `step` apart, and their own step."""
+    intervals = math.ceil((high - low) / step - _ON_NODE)
+    grid, new_step = np.linspace(low, high, max(intervals + 1, _FEWEST_NODES), retstep=True)
+    return grid, float(new_step)
+
+
+def _at_positions(log_p: xr.Variable, positions: Floats) -> xr.Variable:
+    """The posteriors at `positions` along H0: a mere slice if these are stored nodes."""
+    first, count = round(positions[0]), len(positions)
+    if np.allclose(positions, first + np.arange(count), rtol=0, atol=_ON_NODE):
+        return log_p.isel(H0=slice(first, first + count))
+    kernel = partial(resample, positions=positions)
+    moved = apply(kernel, log_p, over=[["H0"]], new={"node": count}, dtype=log_p.dtype)
+    return xr.Variable((*moved.dims[:-1], "H0"), moved.data)
+
+
+def _in_few_chunks(cells: xr.Variable) -> xr.Variable:
+    """A chunk of posteriors leaves few numbers: join these, so that later steps take few tasks."""
+    if cells.chunks is None:
+        return cells
+    return cells.copy(data=cells.data.rechunk("auto", block_size_limit=2**22))

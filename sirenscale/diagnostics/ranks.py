@@ -8,31 +8,14 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics import bands, verdicts
-from sirenscale.diagnostics.cube import apply, described, truth_is_fixed
+from sirenscale.diagnostics.cube import truth_is_fixed
+from sirenscale.diagnostics.kernels import Columns, apply, described, masked, unstack
 from sirenscale.diagnostics.pooling import Dims, Pool
 from sirenscale.diagnostics.posteriors import highest_density_level
 from sirenscale.errors import InputError, suggest
 from sirenscale.physics.arrays import Floats, Ints
 
 SIGMAS = (1, 2, 3)
-
-
-def _curves(results: xr.Dataset, pool: Pool) -> xr.DataArray:
-    below = pool.total(bands.count_below, results["rank"], level=len(bands.LEVELS))
-    draws = below.isel(level=-1)
-    level = ("level", bands.LEVELS, {"long_name": "credible level", "units": "1"})
-    return (below / draws.where(draws > 0)).assign_coords(level=level)
-
-
-def _edges(n: Ints) -> Floats:
-    sizes, index = np.unique(n, return_inverse=True)
-    edges = np.array([[bands.band(int(size), sigma) for sigma in SIGMAS] for size in sizes])
-    return edges[index.reshape(np.shape(n))]
-
-
-def _fraction_error(error: xr.DataArray, n: xr.DataArray) -> xr.DataArray:
-    """At a fraction of 0 or 1 the scatter vanishes; Wilson's interval is 1 / (n + 1) long."""
-    return described(error.clip(min=1 / (n + 1)), "Monte Carlo error")
 
 
 def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
@@ -43,18 +26,20 @@ def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     """
     pool = Pool.of(results, dim)
-    fraction, counts = _curves(results, pool), pool.counts(results["rank"], results)
+    fraction, tested = _curves(results, pool)
+    counts = pool.counts(results["rank"].variable, results)
     n = counts["n"]
-    error = (fraction * (1 - fraction) / n.where(n > 0)).clip(min=0) ** 0.5
+    error = (abs(fraction * (1 - fraction)) / masked(n, n == 0)) ** 0.5  # rounding may exceed 1
     sizes = {"sigma": len(SIGMAS), "edge": 2, "level": len(bands.LEVELS)}
-    edges = apply(_edges, n * (not truth_is_fixed(results)), new=sizes)
-    curves = {
+    lower, upper = unstack(apply(_band_edges, tested, new=sizes), "edge")
+    columns = {
         "fraction": described(fraction, "fraction of ranks below the level"),
         "fraction_error": _fraction_error(error, n),
-        "lower": described(edges.isel(edge=0), "lower edge of the simultaneous band"),
-        "upper": described(edges.isel(edge=1), "upper edge of the simultaneous band"),
+        "lower": described(lower, "lower edge of the simultaneous band"),
+        "upper": described(upper, "upper edge of the simultaneous band"),
     }
-    return xr.Dataset(curves | counts).assign_coords(sigma=list(SIGMAS))
+    table = pool.table(columns | counts)
+    return table.assign_coords(level=_level_axis(bands.LEVELS), sigma=list(SIGMAS))
 
 
 def calibration(
@@ -67,29 +52,38 @@ def calibration(
     `distance` is the PP curve's largest distance from the diagonal. At a fixed true H0 ranks need
     not be uniform, so there is no p-value and no verdict. `dim` is as for `pp`.
     """
+    pool = Pool.of(results, dim)
+    columns = mean_rank_columns(results, pool) | verdict_columns(results, pool, alpha)
+    return pool.table(columns | pool.counts(results["rank"].variable, results))
+
+
+def mean_rank_columns(results: xr.Dataset, pool: Pool) -> Columns:
+    """The mean rank of `calibration`, with its error."""
+    mean, error = pool.mean(results["rank"].variable)
+    return {
+        "mean_rank": described(mean, "mean rank of the true H0"),
+        "mean_rank_error": described(error, "Monte Carlo error"),
+    }
+
+
+def verdict_columns(results: xr.Dataset, pool: Pool, alpha: float = verdicts.ALPHA) -> Columns:
+    """The part of `calibration` that comes from the PP curves."""
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not {alpha}.")
-    pool = Pool.of(results, dim)
-    fraction, counts = _curves(results, pool), pool.counts(results["rank"], results)
-    n, mean_rank, mean_rank_error = counts["n"], *pool.mean(results["rank"])
-    p = apply(bands.p_value, fraction, n * (not truth_is_fixed(results)), over=[["level"]])
+    fraction, n = _curves(results, pool)
+    distance = apply(bands.distance, fraction, over=[["level"]])
+    p = apply(bands.p_value, fraction, n, over=[["level"]])
     fault = apply(verdicts.fault, fraction, over=[["level"]], dtype=np.intp)
-    table = {str(name): size for name, size in p.sizes.items()}
+    # The last two steps each need the whole table at once.
+    adjusted = apply(verdicts.holm, p, over=[p.dims], new=p.sizes)
     judge = partial(verdicts.judge, alpha=alpha)
-    distance = abs(fraction - fraction["level"]).max("level", skipna=False)
-    tests = {
-        "mean_rank": described(mean_rank, "mean rank of the true H0"),
-        "mean_rank_error": described(mean_rank_error, "Monte Carlo error"),
+    verdict = apply(judge, adjusted, fault, n, over=[p.dims] * 3, new=p.sizes, dtype=object)
+    return {
         "distance": described(distance, "largest distance of the PP curve from the diagonal"),
         "p_value": described(p, "p-value of this configuration alone"),
-        "p_adjusted": described(
-            apply(verdicts.holm, p, over=[p.dims], new=table), "p-value within the whole table"
-        ),
-        "verdict": described(
-            apply(judge, p, fault, n, over=[p.dims] * 3, new=table, dtype=object), "verdict"
-        ),
+        "p_adjusted": described(adjusted, "p-value within the whole table"),
+        "verdict": described(verdict, "verdict"),
     }
-    return xr.Dataset(tests | counts)
 
 
 def coverage(
@@ -108,21 +102,54 @@ def coverage(
     if values.ndim > 1 or not values.size or not np.all((values > 0) & (values < 1)):
         raise InputError(f"levels must lie between 0 and 1, such as [0.68, 0.9], not {levels}.")
     if interval == "central":
-        needed = abs(2 * results["rank"] - 1)
+        needed = central_level(results)
     elif interval == "hpd":
         needed = highest_density_level(results)
     else:
         raise InputError(f"Unknown interval {interval!r}. {suggest(interval, ['central', 'hpd'])}")
-    level = described(xr.DataArray(values, coords={"level": values}), "credible level")
-    held = apply(_holds, level, needed, dtype=np.float32)
-    fraction, error = (part.transpose(..., "level") for part in pool.mean(held))
+    fraction, error = covered(needed, values, pool)
     counts = pool.counts(needed, results)
-    estimates = {
+    columns = {
         "coverage": described(fraction, f"coverage of the {interval} interval"),
         "coverage_error": _fraction_error(error, counts["n"]),
     }
-    return xr.Dataset(estimates | counts).assign_coords(level=level)
+    return pool.table(columns | counts).assign_coords(level=_level_axis(values))
+
+
+def central_level(results: xr.Dataset) -> xr.Variable:
+    """For each cell, the level of the smallest central interval that holds the true H0."""
+    return abs(2 * results["rank"].variable - 1)
+
+
+def covered(needed: xr.Variable, levels: Floats, pool: Pool) -> list[xr.Variable]:
+    """The fraction of cells whose `needed` level is within each of `levels`, and its error."""
+    return pool.mean(apply(_holds, _level_axis(levels), needed, dtype=np.float32))
 
 
 def _holds(level: Floats, needed: Floats) -> Floats:
-    return np.where(np.isnan(needed), np.float32("nan"), needed <= level)
+    """1 or 0, and NaN where the cell is unfinished."""
+    return np.asarray((needed <= level) + 0 * needed.astype(np.float32, copy=False))
+
+
+def _curves(results: xr.Dataset, pool: Pool) -> tuple[xr.Variable, xr.Variable]:
+    """The PP curves, and the number of draws to test each by: none at a fixed true H0."""
+    below = pool.total(bands.count_below, results["rank"].variable, level=len(bands.LEVELS))
+    draws = below.isel(level=-1)
+    tested = 0 * draws if truth_is_fixed(results) else draws.round()
+    return below / masked(draws, draws == 0), tested
+
+
+def _band_edges(n: Ints) -> Floats:
+    """(...) → (..., sigma, edge, level)."""
+    sizes, index = np.unique(n, return_inverse=True)
+    edges = np.array([[bands.band(int(size), sigma) for sigma in SIGMAS] for size in sizes])
+    return edges[index.reshape(np.shape(n))]
+
+
+def _fraction_error(error: xr.Variable, n: xr.Variable) -> xr.Variable:
+    """At a fraction of 0 or 1 the scatter vanishes; Wilson's interval is 1 / (n + 1) long."""
+    return described(apply(np.maximum, error, 1 / (n + 1)), "Monte Carlo error")
+
+
+def _level_axis(levels: Floats) -> xr.Variable:
+    return described(xr.Variable("level", levels), "credible level")

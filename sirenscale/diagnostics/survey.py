@@ -2,74 +2,85 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sirenscale.diagnostics import ranks
 from sirenscale.diagnostics.cube import axes, finished, truth_is_fixed
-from sirenscale.diagnostics.moments import beyond_prior, bias
-from sirenscale.diagnostics.pooling import Dims
-from sirenscale.diagnostics.ranks import calibration, coverage
+from sirenscale.diagnostics.kernels import Columns, unstack
+from sirenscale.diagnostics.moments import beyond_prior, bias_columns
+from sirenscale.diagnostics.pooling import Pool
 from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT
 
 
-def estimates(results: xr.Dataset, dim: Dims, alpha: float = ALPHA) -> xr.Dataset:
-    """Bias, calibration and central coverage over the same cells, computed in one pass."""
-    cells = finished(results)
-    held = coverage(cells, [0.68, 0.9], dim)["coverage"]
-    table = bias(cells, dim).assign(calibration(cells, dim, alpha).data_vars)
-    return table.assign(
-        coverage_68=held.isel(level=0, drop=True), coverage_90=held.isel(level=1, drop=True)
-    ).compute()
+def estimates(cells: xr.Dataset, pool: Pool, alpha: float = ALPHA) -> Columns:
+    """Bias, calibration and central coverage, all over the same `finished` cells."""
+    coverage, _ = ranks.covered(ranks.central_level(cells), np.array([0.68, 0.9]), pool)
+    coverage_68, coverage_90 = unstack(coverage, "level")
+    return (
+        bias_columns(cells, pool)
+        | ranks.mean_rank_columns(cells, pool)
+        | ranks.verdict_columns(cells, pool, alpha)
+        | {"coverage_68": coverage_68, "coverage_90": coverage_90}
+        | pool.counts(cells["rank"].variable, cells)
+    )
 
 
 def to_frame(table: xr.Dataset) -> pd.DataFrame:
-    """A row per configuration: its labels, then the variables."""
-    labels = axes(table["n"])
+    """Computes a table. A row per configuration: its labels, then the variables."""
+    labels, table = axes(table["n"]), table.compute()
+    # Scalar labels become columns too. With no label at all, pandas still needs an index.
     table = table.expand_dims([name for name in labels if name not in table.dims] or "row")
     frame = table.to_dataframe([name for name in ("row", *labels) if name in table.dims])
     return frame.reset_index()[[*labels, *table.data_vars]]
 
 
+def _faults(columns: Columns, fixed: bool) -> Columns:
+    """Which rows are `faulty`, and, where there are verdicts, which have each of `FAULTS`."""
+    if fixed:
+        return {"faulty": beyond_prior(columns)}
+    kinds = {fault: columns["verdict"] == fault for fault in FAULTS}
+    return {"faulty": reduce(or_, kinds.values())} | kinds
+
+
 @dataclass(frozen=True)
 class Survey:
-    """A cube pooled by group, with the verdicts of its single lines of sight counted."""
+    """A cube pooled by group, with the faults of its single lines of sight counted.
 
-    # `estimates`, whether the row is `faulty`, and how many of its `lines` of sight are `flagged`
+    Besides labels and `estimates`, each of the `rows` says whether it is `faulty`, how many
+    `lines` of sight it pools, how many of these are `flagged` as faulty by themselves, and, unless
+    the true H0 is `fixed`, how many have each of `FAULTS`.
+    """
+
     rows: pd.DataFrame
     labels: list[str]
     fixed: bool
 
     @classmethod
     def of(cls, results: xr.Dataset) -> "Survey":
+        """Without the coordinate `group`, each line of sight keeps its own rows."""
+        cells, fixed = finished(results), truth_is_fixed(results)
         by_group = "group" in results.coords and "los" in results.dims
-        table = estimates(results, "group" if by_group else "realization")
-        fixed, singles = truth_is_fixed(results), table
-        if by_group:
-            singles = (bias(results) if fixed else calibration(finished(results))).compute()
-
-        def failed(rows: xr.Dataset) -> xr.DataArray:
-            return beyond_prior(rows) if fixed else rows["verdict"].isin(FAULTS)
-
-        codes = pd.factorize(results["group"].values)[0] if by_group else None
-
-        def count(chosen: xr.DataArray) -> xr.Variable:
-            if codes is None:
-                return chosen.variable.astype(int)
-            chosen = chosen.transpose("los", ...)
-            counts = np.zeros((codes.max() + 1, *chosen.shape[1:]), dtype=int)
-            np.add.at(counts, codes, chosen.values.astype(int))
-            return xr.Variable(("group", *chosen.dims[1:]), counts)
-
-        flagged = failed(singles)
-        found = {"flagged": count(flagged), "lines": count(flagged | True)}
-        if not fixed:
-            found |= {fault: count(singles["verdict"] == fault) for fault in FAULTS}
-        table = table.assign(found).assign(faulty=failed(table))
+        pool = Pool.of(results, "group" if by_group else "realization")
+        columns = estimates(cells, pool)
+        judge = bias_columns if fixed else ranks.verdict_columns
+        singles = _faults(judge(cells, Pool.of(results)) if by_group else columns, fixed)
+        flagged = singles.pop("faulty")
+        singles |= {"flagged": flagged, "lines": xr.ones_like(flagged)}
+        counts = {name: pool.join_sky(found.astype(int)) for name, found in singles.items()}
+        table = pool.table(columns | counts | {"faulty": _faults(columns, fixed)["faulty"]})
         return cls(to_frame(table), axes(table["n"]), fixed)
 
     @property
+    def pooled(self) -> bool:
+        """Whether any row holds several lines of sight."""
+        return bool(self.rows["lines"].max() > 1)
+
+    @cached_property
     def varying(self) -> list[str]:
         """The labels that tell rows apart."""
         return [name for name in self.labels if self.rows[name].nunique() > 1]
@@ -91,13 +102,15 @@ class Survey:
         return pd.concat([rows[~passed], rest]).drop_duplicates(others)
 
     def sound(self) -> list[tuple[str, object]]:
-        """The labels with which every row is calibrated and no line of sight is flagged."""
+        """The labels whose rows are all calibrated with nothing flagged, unless all rows are."""
         good = (self.rows["verdict"] == CALIBRATED) & (self.rows["flagged"] == 0)
+        if good.all():
+            return []
         return [
             (name, label)
             for name in self.varying
             for label, always in good.groupby(self.rows[name], sort=False).all().items()
-            if always and not good.all()
+            if always
         ]
 
     def tally(self) -> str:

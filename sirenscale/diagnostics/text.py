@@ -1,21 +1,21 @@
 """Labels and numbers as text, the same in the terminal, the plots and the report."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 _FORMATS = {
     "mean_rank": ".3f",
-    "bias": "+.2f",
+    "bias": "+z.2f",
     "bias_error": ".2f",
     "error": ".2f",
-    "bias_percent": "+.1f",
-    "bias_sigma": "+.2f",
-    "edge_pull": "+.2f",
-    "width": ".2f",
+    "bias_percent": "+z.1f",
+    "bias_sigma": "+z.2f",
+    "edge_pull": "+z.2f",
     "coverage_68": ".2f",
     "coverage_90": ".2f",
     "p_value": ".2g",
-    "p_adjusted": ".2g",
 }
 
 
@@ -26,6 +26,16 @@ def label_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
+def settings_text(settings: Iterable[tuple[str, object]], separator: str = ", ") -> str:
+    """Axes with their labels, such as "n_gw = 200, f_rate = uniform"."""
+    return separator.join(f"{name} = {label_text(label)}" for name, label in settings)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Such as "1 event" or "2,000 events"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
 
 
 def shorten(text: str, width: int) -> str:

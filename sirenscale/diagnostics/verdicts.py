@@ -27,7 +27,7 @@ def holm(p: Floats) -> Floats:
 
 
 def fault(fraction: Floats) -> NDArray[np.intp]:
-    """Which of `FAULTS` best describes each PP curve (..., level).
+    """The index of the one of `FAULTS` that best describes each PP curve (..., level).
 
     A shift moves the mean rank from 1/2, and a wrong width moves the mean of |rank - 1/2| from
     1/4. A pure shift also moves the second, by at most half as much as the first. Where both
@@ -36,16 +36,24 @@ def fault(fraction: Floats) -> NDArray[np.intp]:
     excess = fraction - LEVELS
     shift = -excess.sum(-1) / BINS
     spread = excess @ np.sign(0.5 - LEVELS) / BINS
-    return np.where(abs(shift) > 1.2 * abs(spread), shift < 0, 2 + (spread < 0))
+    low, high, overconfident, underconfident = range(len(FAULTS))
+    return np.where(
+        abs(shift) > 1.2 * abs(spread),
+        np.where(shift < 0, high, low),
+        np.where(spread < 0, underconfident, overconfident),
+    )
 
 
-def judge(p: Floats, faults: NDArray[np.intp], n: Floats, alpha: float) -> NDArray[np.object_]:
-    """The verdicts of a whole table.
+def judge(
+    adjusted: Floats, faults: NDArray[np.intp], n: Floats, alpha: float
+) -> NDArray[np.object_]:
+    """The verdicts of a whole table, from its `adjusted` p-values.
 
     There is none without a p-value, or where even the most extreme `n` ranks would pass.
     """
-    tests = np.count_nonzero(~np.isnan(p))
-    powerless = np.isnan(p) | (2 * tests * np.exp(-np.minimum(n, 100) * np.log(BINS)) > alpha)
+    untested = np.isnan(adjusted)
+    smallest_p = 2 * (1 / BINS) ** np.minimum(n, 100)  # of all ranks in one of the outer bins
+    powerless = untested | (np.count_nonzero(~untested) * smallest_p > alpha)
     names = np.array([*FAULTS, CALIBRATED, NO_VERDICT], dtype=object)
-    index = np.where(holm(p) <= alpha, faults, len(FAULTS) + powerless)
-    return np.asarray(names[index], dtype=object)
+    passed = np.where(powerless, len(FAULTS) + 1, len(FAULTS))
+    return np.asarray(names[np.where(adjusted <= alpha, faults, passed)], dtype=object)

@@ -135,3 +135,13 @@ def test_a_store_with_nothing_finished_gives_no_numbers(diagnostic, true):
     assert (table["n"] == 0).all()
     assert (table["unfinished"] == 20).all()
     assert all(values.isnull().all() for values in table.values() if values.dtype == float)
+
+
+@pytest.mark.parametrize(
+    ("dim", "sky"), [("realization", ["los"]), ("group", ["group"]), ("los", [])]
+)
+@pytest.mark.parametrize("diagnostic", [*DIAGNOSTICS, hpd])
+def test_the_cubes_dimensions_come_first_and_in_its_order(cube, diagnostic, dim, sky):
+    rows = (*sky, "threshold", "n_gw", "f_rate")
+    orders = {values.dims for values in diagnostic(cube, dim=dim).values()}
+    assert orders <= {rows, (*rows, "level"), (*rows, "sigma", "level")}

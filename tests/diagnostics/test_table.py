@@ -112,3 +112,17 @@ overview(make_cube())
 assert not {{"matplotlib", "scipy.stats"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_further_axes_keep_the_cubes_order_in_the_summary():
+    cube = make_cube(realizations=5, posteriors=False)
+    further = {"z_max": [1.0, 2.0], "Om0": [0.2, 0.3], "selection": ["exact", "step"]}
+    cells = {name: cube[name].expand_dims(further) for name in ("rank", "mean", "std")}
+    cube = cube.assign_coords(dict(sorted(further.items()))).assign(cells)
+    assert list(ss.summary(cube))[4:7] == list(further)
+
+
+def test_a_bias_that_rounds_to_zero_has_no_minus_sign():
+    table = ss.summary(make_cube(realizations=5, posteriors=False)).assign(bias=-1e-4)
+    assert "+0.00" in to_text(table)
+    assert "-0.00" not in to_text(table)

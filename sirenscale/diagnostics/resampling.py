@@ -1,0 +1,49 @@
+"""Log posteriors between their stored nodes. Positions are in steps from the first node.
+
+`physics.lattice.interpolate` reads curves that are computed past both ends of its positions. A
+stored posterior stops at the prior's edge, so here the stencil moves inward at the ends.
+"""
+
+import numpy as np
+
+from sirenscale.physics import lattice
+from sirenscale.physics.arrays import Floats
+
+_ORDER = 6  # nodes under each interpolated point; more would ring at the ends of the grid
+MARGIN = _ORDER // 2  # nodes that a centred stencil needs on either side
+_BLOCK = 2**19  # numbers handled at once, so that they stay in the processor's cache
+
+
+def blocks(rows: int, nodes: int) -> list[slice]:
+    """Cuts `rows` of `nodes` numbers each into pieces that fit the cache."""
+    size = max(_BLOCK // nodes, 1)
+    return [slice(at, at + size) for at in range(0, rows, size)]
+
+
+def resample(log_p: Floats, positions: Floats) -> Floats:
+    """Polynomials through the nearest nodes: (..., node) → (..., position).
+
+    Beside a node of zero density the logarithm is not smooth, and the nearest node stands in.
+    """
+    from scipy.sparse import csr_array
+
+    nodes = log_p.shape[-1]
+    order = min(nodes, _ORDER)
+    before = order // 2 - 1  # nodes of a stencil to the left of its middle interval
+    first = np.clip(np.floor(positions).astype(np.intp) - before, 0, nodes - order)
+    powers = np.vander(positions - first - before, order, increasing=True)
+    weights = (powers @ lattice.basis(order)).astype(log_p.dtype)
+    stencils = first[:, None] + np.arange(order)
+    starts = order * np.arange(len(positions) + 1)
+    matrix = csr_array((weights.ravel(), stencils.ravel(), starts), (len(positions), nodes))
+
+    flat = log_p.reshape(-1, nodes)
+    out = np.empty((len(flat), len(positions)), log_p.dtype)
+    for part in blocks(len(flat), 2 * len(positions)):
+        by_node = np.ascontiguousarray(flat[part].T)
+        values = matrix @ by_node
+        if np.isinf(by_node).any():
+            nearest = by_node[np.rint(positions).astype(np.intp)]
+            values = np.where(np.isfinite(values), values, nearest)
+        out[part] = values.T
+    return out.reshape(*log_p.shape[:-1], len(positions))
