@@ -2,32 +2,42 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from sirenscale.diagnostics.cube import axes, variable
+from sirenscale.diagnostics.cube import CIRCUMSTANCES, axes, required
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.errors import InputError, suggest
 from sirenscale.plots import style
 
 FEW_LINES = 6  # more lines of sight than this do not get panels of their own by default
 _MOST_PANELS, _MOST_COLUMNS, _MOST_CURVES = 60, 6, 35
+_WRAP_AFTER = 4  # panels, if only one axis makes them
 # The built-in host models keep their look in every figure, whichever of them are selected.
 _HOST_MODELS = ["fiducial", "no_luminosity", "no_redshift", "uniform"]
 
-Where = dict[str, int]
+Where = dict[str, int]  # a position in the cube, for `isel`
+
+
+class Curve(NamedTuple):
+    """One of the curves that every panel has."""
+
+    look: int  # for `style.line_style` and `style.marker`
+    where: Where
+    name: str
 
 
 def default_pool(results: xr.Dataset, dim: Dims | None) -> Dims:
     """`dim`, or else the least pooling that leaves few enough lines of sight to draw."""
     if dim is not None:
         return dim
-    if variable(results, "rank").sizes.get("los", 1) <= FEW_LINES:
+    if required(results, "rank").sizes.get("los", 1) <= FEW_LINES:
         return "realization"
     few = "group" in results.coords and len(set(results["group"].values)) <= FEW_LINES
     return "group" if few else "los"
@@ -48,10 +58,9 @@ def varying(cells: xr.DataArray) -> list[str]:
 
 
 def common(cells: xr.DataArray) -> list[str]:
-    """The settings that all of `cells` share."""
+    """The labels that all of `cells` share, for a caption."""
     names = [name for name in (*axes(cells), "realization") if name in cells.coords]
-    single = [cells[name].squeeze() for name in names if cells[name].size == 1]
-    return [style.setting(coord, symbols=False) for coord in single]
+    return [style.keyed(cells[name].squeeze()) for name in names if cells[name].size == 1]
 
 
 def chosen(role: str, name: str | None, cells: xr.DataArray, taken: Sequence[str]) -> list[str]:
@@ -69,7 +78,7 @@ class Facets:
     cells: xr.DataArray
     rows: list[str]
     cols: list[str]
-    hue: list[str]
+    hue: list[str]  # one axis, or none
 
     @classmethod
     def plan(
@@ -82,29 +91,30 @@ class Facets:
         free = [name for name in varying(cells) if name not in rows + cols + hues]
 
         def take(*wishes: str) -> list[str]:
-            found = [name for name in wishes if name in free][:1]
-            free[:] = [name for name in free if name not in found]
-            return found
+            """The first of `wishes` that is still free, if any."""
+            for name in wishes:
+                if name in free:
+                    free.remove(name)
+                    return [name]
+            return []
 
-        further = [name for name in free if name not in ("los", "group", "threshold", "n_gw")]
-        hues = hues or take("f_rate", *reversed(further))
+        assumptions = [name for name in free if name not in CIRCUMSTANCES]
+        hues = hues or take("f_rate", *reversed(assumptions))
         cols = cols or take("n_gw", "threshold", *reversed(free))
         return cls(cells, free + rows, cols, hues)
 
-    def _places(self, names: list[str], most: int) -> list[Where]:
-        indices = itertools.product(*(range(self.cells.sizes[name]) for name in names))
-        return [dict(zip(names, index, strict=True)) for index in itertools.islice(indices, most)]
-
-    def _title(self, where: Where) -> str:
-        return "\n".join(style.setting(self.cells[name][index]) for name, index in where.items())
-
-    def curves(self) -> Iterator[tuple[int, Where, str]]:
-        """For each curve of a panel: the index of its style, where it is, and its name."""
-        labels = self.cells[self.hue[0]].values.tolist() if self.hue else []
-        built_in = labels and all(label in _HOST_MODELS for label in labels)
-        for index, where in enumerate(self._places(self.hue, _MOST_CURVES)):
-            look = _HOST_MODELS.index(labels[index]) if built_in else index
-            yield look, where, style.plain(labels[index]) if labels else ""
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """The curves of each panel."""
+        if not self.hue:
+            return [Curve(0, {}, "")]
+        (axis,) = self.hue
+        labels = self.cells[axis].values.tolist()
+        built_in = all(label in _HOST_MODELS for label in labels)
+        return [
+            Curve(_HOST_MODELS.index(label) if built_in else at, {axis: at}, style.plain(label))
+            for at, label in enumerate(labels[:_MOST_CURVES])
+        ]
 
     def grid(
         self, size: tuple[float, float], xlabel: str, ylabel: str, share_y: bool = True
@@ -113,40 +123,28 @@ class Facets:
         wrap = not self.rows
         cols = self._places(self.cols, _MOST_PANELS if wrap else _MOST_COLUMNS)
         rows = self._places(self.rows, _MOST_PANELS // len(cols))
-        across = math.ceil(len(cols) / math.ceil(len(cols) / 4)) if wrap else len(cols)
-        down = math.ceil(len(rows) * len(cols) / across)
-        scale = 1.5 if across * down == 1 else 1
+        count = len(rows) * len(cols)
+        across = math.ceil(count / math.ceil(count / _WRAP_AFTER)) if wrap else len(cols)
+        down = math.ceil(count / across)
+        scale = 1.5 if count == 1 else 1
         width = scale * size[0] * across + 0.6 + 0.2 * len(self.rows)
         figure = style.Figure((max(width, 4), scale * size[1] * down + 0.7), layout="constrained")
-        slots = figure.subplots(
-            down, across, sharex=True, sharey="all" if share_y else "row", squeeze=False
-        ).ravel()
+        slots = figure.subplots(down, across, sharex=True, sharey=share_y, squeeze=False).ravel()
         panels = []
         for index, (row, col) in enumerate(itertools.product(rows, cols)):
             ax = slots[index]
             style.tidy(ax)
-            if wrap or index < across:
-                ax.set_title(self._title(col), fontsize=style.NORMAL)
+            # With `y` given, matplotlib does not measure the whole panel to place each title.
+            ax.set_title(self._title(col) if wrap or index < across else "", y=1, size=style.NORMAL)
             if index % across == 0:
                 ax.set_ylabel(ylabel, fontsize=style.NORMAL)
-            if index + across >= len(rows) * len(cols):
+            if index + across >= count:
                 ax.set_xlabel(xlabel, fontsize=style.NORMAL)
                 ax.tick_params(labelbottom=True)
             if row and index % across == across - 1:
-                ax.annotate(
-                    self._title(row),
-                    (1, 0.5),
-                    (5, 0),
-                    "axes fraction",
-                    "offset points",
-                    rotation=-90,
-                    ha="left",
-                    va="center",
-                    multialignment="center",
-                    fontsize=style.NORMAL if len(row) == 1 else style.SMALL,
-                )
+                _name_row(ax, self._title(row), style.NORMAL if len(row) == 1 else style.SMALL)
             panels.append((ax, row | col))
-        for ax in slots[len(panels) :]:
+        for ax in slots[count:]:
             ax.remove()
         return figure, panels
 
@@ -159,14 +157,36 @@ class Facets:
     ) -> style.Figure:
         """Add the caption with `notes`, and the legend with `extra` entries."""
         entries: list[style.Entry] = []
-        for look, where, name in self.curves():
-            if where:
-                line = Line2D([], [], marker=style.marker(look) * markers, **style.line_style(look))
-                line.set_markersize(4)
-                brief = self.hue[0] == "f_rate"
-                entries.append((line, name if brief else self._title(where)))
-        drawn, total = len(figure.axes) * max(len(entries), 1), int(np.prod(self.cells.shape))
+        for look, where, name in self.curves if self.hue else []:
+            marker = style.marker(look) if markers else ""
+            line = Line2D([], [], marker=marker, markersize=4, **style.line_style(look))
+            entries.append((line, name if self.hue == ["f_rate"] else self._title(where)))
+        drawn, total = len(figure.axes) * len(self.curves), self.cells.size
         cut = f"only {drawn:,} of {total:,} curves fit: select fewer" if drawn < total else ""
         style.add_caption(figure, [*common(self.cells), *notes, cut])
         style.add_legend(figure, [*entries, *extra])
         return figure
+
+    def _places(self, names: list[str], most: int) -> list[Where]:
+        """The first `most` combinations of these axes' labels."""
+        indices = itertools.product(*(range(self.cells.sizes[name]) for name in names))
+        return [dict(zip(names, index, strict=True)) for index in itertools.islice(indices, most)]
+
+    def _title(self, where: Where) -> str:
+        return "\n".join(style.setting(self.cells[name][index]) for name, index in where.items())
+
+
+def _name_row(ax: Axes, title: str, size: float) -> None:
+    """A title to the right of a row's last panel."""
+    ax.annotate(
+        title,
+        xy=(1, 0.5),
+        xycoords="axes fraction",
+        xytext=(5, 0),
+        textcoords="offset points",
+        rotation=-90,
+        ha="left",
+        va="center",
+        multialignment="center",
+        fontsize=size,
+    )

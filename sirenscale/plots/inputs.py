@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from sirenscale.diagnostics.text import counted
 from sirenscale.errors import InputError
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.cosmology import volume_element
@@ -34,6 +35,7 @@ def _named(samples: Samples, needed: str, source: str) -> list[tuple[str, xr.Dat
 
 
 def _figure(*labels: tuple[str, str]) -> tuple[style.Figure, list[Axes]]:
+    """A row of empty panels, one for each pair of x and y `labels`."""
     figure = style.Figure((max(3.5 * len(labels), 4.5), 2.8), layout="constrained")
     panels = list(figure.subplots(1, len(labels), squeeze=False)[0])
     for ax, (xlabel, ylabel) in zip(panels, labels, strict=True):
@@ -62,24 +64,22 @@ def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style
     uniform in comoving volume over the same redshifts, as in Gair et al. 2023, Fig. 2.
     """
     samples = _named(galaxies, "z", "ss.galaxies")
-    known = [sample["abs_mag"].values for _, sample in samples if "abs_mag" in sample]
-    labels = [
-        ("Redshift $z$", "$p(z)$"),
-        (r"Absolute magnitude $M - 5\,\log\,h$", "$p(M)$ [mag$^{-1}$]"),
-    ]
-    figure, panels = _figure(*labels[: 1 + bool(known)])
+    magnitudes = [sample["abs_mag"].values for _, sample in samples if "abs_mag" in sample]
+    labels = [("Redshift $z$", "$p(z)$")]
+    if magnitudes:
+        labels.append((r"Absolute magnitude $M - 5\,\log\,h$", "$p(M)$ [mag$^{-1}$]"))
+    figure, panels = _figure(*labels)
     z = np.concatenate([sample["z"].values for _, sample in samples])
     edges = np.histogram_bin_edges(z, bins, (0, z.max()))
     entries = []
     for index, (name, sample) in enumerate(samples):
         _histogram(panels[0], sample["z"].values, edges, index, density=True)
         if "abs_mag" in sample:
-            shared = np.histogram_bin_edges(np.concatenate(known), max(bins // 2, 1))
+            shared = np.histogram_bin_edges(np.concatenate(magnitudes), max(bins // 2, 1))
             _histogram(panels[1], sample["abs_mag"].values, shared, index, density=True)
             panels[1].set_yscale("log")
             panels[1].locator_params("x", nbins=5)
-        count, area = sample["z"].size, sample.attrs.get("area_deg2")
-        facts = f"{count:,} {'galaxy' if count == 1 else 'galaxies'}"
+        facts, area = counted(sample["z"].size, "galaxy", "galaxies"), sample.attrs.get("area_deg2")
         facts += f", {area:.3g} deg²" if area and np.isfinite(area) else ""
         los = style.plain(sample.attrs.get("los", ""))
         entries.append((Line2D([], [], **_look(index)), name or f"{los} ({facts})"))
@@ -111,7 +111,7 @@ def plot_events(events: Samples, bins: int = 25) -> style.Figure:
         _histogram(redshift, z, np.linspace(0, z.max(), bins + 1), index, density=False)
         look = _look(index)
         distance.axvline(end, color=look["color"], linewidth=0.8, linestyle=":")
-        facts = f"{dl.size:,} event{'s' * (dl.size != 1)} below {threshold:g} Mpc"
+        facts = f"{counted(dl.size, 'event')} below {threshold:g} Mpc"
         entries.append((Line2D([], [], **look), name or facts))
     style.add_legend(figure, entries)
     return figure

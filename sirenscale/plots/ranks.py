@@ -2,20 +2,17 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.pooling import Dims
-from sirenscale.diagnostics.ranks import SIGMAS, pp
+from sirenscale.diagnostics.ranks import pp
+from sirenscale.physics.arrays import Ints
 from sirenscale.plots import style
 from sirenscale.plots.facets import Facets, Where, default_pool, pooling_note
 
-_GREYS = dict(zip(SIGMAS, ("0.76", "0.85", "0.93"), strict=True))
-
-
-def _fewest(n: xr.DataArray) -> Where:
-    index = np.unravel_index(np.where(n > 0, n, np.inf).argmin(), n.shape)
-    return {str(name): int(at) for name, at in zip(n.dims, index, strict=True)}
+_GREYS = ("0.76", "0.85", "0.93")  # of the 1, 2 and 3σ bands
 
 
 def plot_pp(
@@ -34,37 +31,62 @@ def plot_pp(
     `dim` pools as in `pp`; by default, many lines of sight are pooled by group.
     """
     dim = default_pool(results, dim)
-    curves, fixed = pp(results, dim).compute(), truth_is_fixed(results)
-    level = curves["level"].values
-    base = level * difference
-    facets = Facets.plan(curves["n"], row, col, hue)
+    table = pp(results, dim).compute()
+    level = table["level"].values
+    base = level if difference else 0
+    facets = Facets.plan(table["n"], row, col, hue)
     ylabel = "Fraction − level" if difference else "Fraction of realizations"
     figure, panels = facets.grid((2.05, 2.0), "Credible level", ylabel)
+    sizes = {}
     for ax, panel in panels:
-        shown = curves.isel(panel)
-        sizes = shown["n"].values[shown["n"].values > 0]
-        note = "unfinished"
-        if sizes.size:
-            # The band is that of the curve with the fewest realizations, which is the widest.
-            fewest = shown.isel(_fewest(shown["n"]))
-            for sigma in reversed(SIGMAS):
-                low, high = (fewest[edge].sel(sigma=sigma) - base for edge in ("lower", "upper"))
-                ax.fill_between(level, low, high, color=_GREYS[sigma], linewidth=0)
-            note = f"n {'=' if sizes.min() == sizes.max() else '≥'} {sizes.min():,}"
+        shown = table.isel(panel)
+        sizes[ax] = _size_text(shown["n"].values)
+        # The band is that of the curve with the fewest realizations, which is the widest.
+        fewest = shown.isel(_fewest(shown["n"]))
+        lower, upper = (fewest[edge].values - base for edge in ("lower", "upper"))
+        for low, high, grey in reversed(list(zip(lower, upper, _GREYS, strict=True))):
+            ax.fill_between(level, low, high, color=grey, linewidth=0)
         ax.plot(level, level - base, color="0.45", linewidth=0.6)
-        for look, where, name in facets.curves():
+        for look, where, name in facets.curves:
             fraction = shown["fraction"].isel(where).values.ravel()
             ax.plot(level, fraction - base, label=name, **style.line_style(look))
-        ax.text(0.05, 0.05 if difference else 0.89, note, transform=ax.transAxes, size=style.SMALL)
-    ax, ticks = panels[0][0], [0, 0.25, 0.5, 0.75, 1]
+    _set_limits(panels[0][0], difference)
+
+    notes = [pooling_note(dim), _place_sizes(sizes)]
+    if truth_is_fixed(results):
+        return facets.finish(figure, [*notes, "fixed true H0: ranks need not be uniform"], [])
+    return facets.finish(figure, notes, [(Patch(color=_GREYS[1]), "1, 2, 3σ bands")])
+
+
+def _fewest(n: xr.DataArray) -> Where:
+    """Where `n` is smallest, but not zero."""
+    index = np.unravel_index(np.where(n.values > 0, n.values, np.inf).argmin(), n.shape)
+    return {str(name): int(at) for name, at in zip(n.dims, index, strict=True)}
+
+
+def _size_text(n: Ints) -> str:
+    """How many realizations the curves of one panel have."""
+    n = n[n > 0]
+    if not n.size:
+        return "unfinished"
+    return f"n {'=' if n.min() == n.max() else '≥'} {n.min():,}"
+
+
+def _place_sizes(sizes: dict[Axes, str]) -> str:
+    """The text for the caption if all panels agree. Otherwise each panel shows its own."""
+    if len(texts := set(sizes.values())) == 1:
+        return texts.pop()
+    for ax, text in sizes.items():
+        # A legend without entries, since a legend finds a place that no curve crosses.
+        ax.legend(handles=[], title=text, title_fontsize=style.SMALL, frameon=False, borderpad=0.1)
+    return ""
+
+
+def _set_limits(ax: Axes, difference: bool) -> None:
+    ticks = [0, 0.25, 0.5, 0.75, 1]
+    texts = [f"{tick:g}" for tick in ticks]
     ax.set_xlim(0, 1)
-    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.set_xticks(ticks, texts)
     if not difference:
         ax.set_ylim(-0.01, 1.01)
-        ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
-    if fixed:
-        return facets.finish(
-            figure, [pooling_note(dim), "fixed true H0: ranks need not be uniform"], []
-        )
-    bands: list[style.Entry] = [(Patch(color=_GREYS[2]), "1, 2, 3σ bands")]
-    return facets.finish(figure, [pooling_note(dim)], bands)
+        ax.set_yticks(ticks, texts)

@@ -1,6 +1,7 @@
 """What all figures share: colours, dashes, wording, and display in a notebook."""
 
 import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,14 +35,9 @@ class Figure(matplotlib.figure.Figure):
     """A matplotlib figure that Jupyter can show although pyplot does not know it."""
 
     def _repr_png_(self) -> bytes:
-        return png(self, dpi=110)
-
-
-def png(figure: matplotlib.figure.Figure, dpi: int) -> bytes:
-    """The figure as the bytes of a PNG file."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
-    return buffer.getvalue()
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+        return buffer.getvalue()
 
 
 def line_style(index: int, width: float = 1.4) -> dict[str, Any]:
@@ -51,6 +47,7 @@ def line_style(index: int, width: float = 1.4) -> dict[str, Any]:
 
 
 def marker(index: int) -> str:
+    """The marker that goes with `line_style(index)`."""
     return _MARKERS[index % len(_MARKERS)]
 
 
@@ -71,15 +68,19 @@ def axis_name(coord: xr.DataArray) -> str:
     return _SYMBOLS.get(name, plain(name)) + (f" [{unit}]" if unit else "")
 
 
-def setting(coord: xr.DataArray, symbols: bool = True) -> str:
-    """One label of an axis, such as "threshold = 500 Mpc"."""
-    name, value = str(coord.name), coord.item()
+def setting(coord: xr.DataArray) -> str:
+    """One label of an axis as a panel's title: by its symbol, and a line of sight by name alone."""
+    name, label = str(coord.name), coord.item()
     if name in ("los", "group"):
-        return plain(value)
-    if isinstance(value, str):
-        return f"{plain(name)} = {plain(value)}"
-    key = _SYMBOLS[name] if symbols and name in _SYMBOLS else plain(name)
-    return f"{key} = {plain(value)} {_unit(coord)}".strip()
+        return plain(label)
+    return keyed(coord, None if isinstance(label, str) else _SYMBOLS.get(name))
+
+
+def keyed(coord: xr.DataArray, key: str | None = None) -> str:
+    """One label of an axis with its key, such as "threshold = 500 Mpc"."""
+    label = coord.item()
+    unit = "" if isinstance(label, str) else _unit(coord)
+    return f"{key or plain(coord.name)} = {plain(label)} {unit}".strip()
 
 
 def _unit(coord: xr.DataArray) -> str:
@@ -88,7 +89,10 @@ def _unit(coord: xr.DataArray) -> str:
 
 
 def tidy(ax: Axes) -> None:
+    """Ticks on all four sides, pointing inward."""
     ax.tick_params(direction="in", top=True, right=True, labelsize=SMALL, which="both")
+    for spine in ax.spines.values():
+        spine.set_in_layout(False)  # they take no room outside the panel, and are slow to measure
 
 
 def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
@@ -96,14 +100,14 @@ def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
     if not entries:
         return
     handles, texts = zip(*entries, strict=True)
-    inches = 0.5 + 0.06 * max(map(len, texts))
+    inches = 0.5 + 0.06 * max(map(len, texts))  # of one column
     most = max(int(figure.get_figwidth() / inches), 1)
-    rows = -(-len(texts) // most)
+    rows = math.ceil(len(texts) / most)
     legend = figure.legend(
         handles,
         ["-"] * len(texts),
         loc="outside lower center",
-        ncols=-(-len(texts) // rows),
+        ncols=math.ceil(len(texts) / rows),
         frameon=False,
         fontsize=SMALL,
         handlelength=2.6,
@@ -118,8 +122,9 @@ def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
 def add_caption(figure: Figure, parts: Sequence[str]) -> None:
     """Lines above the panels that say what they all share. The figure grows to hold them."""
     lines: list[str] = []
+    letters = 14 * figure.get_figwidth()  # that fit on a line
     for part in filter(None, parts):
-        if lines and len(lines[-1]) + len(part) < 14 * figure.get_figwidth():
+        if lines and len(lines[-1]) + len(part) < letters:
             lines[-1] += f";  {part}"
         else:
             lines.append(part)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,29 @@ from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.moments import bias
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration
-from sirenscale.diagnostics.verdicts import CALIBRATED, FAULTS, NO_VERDICT
+from sirenscale.diagnostics.verdicts import CALIBRATED, NO_VERDICT
 from sirenscale.plots import style
 from sirenscale.plots.facets import common, pooling_note, varying
 
-# The colours differ in lightness too, and large cells also carry a sign.
-_COLOURS = dict(zip(FAULTS, ("#0072B2", "#E8833A", "#3B1F4A", "#F0E442"), strict=True))
-_COLOURS = {CALIBRATED: "#E4E4E4"} | _COLOURS | {NO_VERDICT: "#FFFFFF"}
-_SIGNS = dict(
-    zip(FAULTS, [("v", "white"), ("^", "black"), ("X", "white"), ("o", "black")], strict=True)
-)
+# The colours differ in lightness too, and large cells also carry a sign: its marker and colour.
+_COLOURS = {
+    CALIBRATED: "#E4E4E4",
+    "biased low": "#0072B2",
+    "biased high": "#E8833A",
+    "overconfident": "#3B1F4A",
+    "underconfident": "#F0E442",
+    NO_VERDICT: "#FFFFFF",
+}
+_SIGNS = {
+    "biased low": ("v", "white"),
+    "biased high": ("^", "black"),
+    "overconfident": ("X", "white"),
+    "underconfident": ("o", "black"),
+}
+_CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
 _MOST_COLUMNS, _MOST_NAMED_ROWS = 48, 48
-_ROW, _LINE = 0.19, 13  # the height of a named row in inches, and of a line of labels in points
+_ROW, _LETTER = 0.19, 0.062  # inches: the height of a named row, and the width of a letter
+_LINE = 13  # points: the height of a line of labels
 
 
 def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figure:
@@ -40,53 +52,60 @@ def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figur
         cells = (table["bias"] - table["edge_pull"]).compute()
     else:
         cells = calibration(results, dim)["verdict"].compute()
-    cols: list[str] = [name for name in ("f_rate", "threshold", "n_gw") if name in varying(cells)]
-    rows = [name for name in reversed(varying(cells)) if name not in cols]
-    while cols and (not rows or math.prod(cells.sizes[name] for name in cols) > _MOST_COLUMNS):
-        rows.append(cols.pop(0))
+    rows, cols = _arrange(cells)
     matrix = cells.transpose(*rows, *cols, ...).values
     matrix = matrix.reshape(math.prod(cells.sizes[name] for name in rows), -1)
     down, across = matrix.shape
+    roomy = down <= _MOST_NAMED_ROWS  # each row can have its name, and each cell its sign
+    names = _row_names(cells, rows, by_group=not roomy)
 
-    named = down <= _MOST_NAMED_ROWS
-    names = _row_names(cells, rows, by_group=not named)
-    margin = 0.3 + 0.07 * max(map(len, names))
+    # In inches: the map, and what surrounds it. A colour bar needs more of both.
     width = float(np.clip(0.6 * across, 1.5, max(6.0, 0.24 * across)))
-    height = _ROW * min(down, _MOST_NAMED_ROWS) + 0.3
-    size = (
-        max(width + margin + 1.2 + fixed, 4.5),
-        max(height, 1.6 * fixed) + 0.2 * len(cols) + 0.2,
-    )
-    figure = style.Figure(size, layout="constrained")
+    height = max(_ROW * min(down, _MOST_NAMED_ROWS) + 0.3, 1.6 if fixed else 0)
+    beside = 0.07 * max(map(len, names)) + (2.5 if fixed else 1.5)
+    above = 0.2 * len(cols) + 0.2
+    figure = style.Figure((max(width + beside, 4.5), height + above), layout="constrained")
     ax = figure.subplots()
-    look: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
     if fixed:
-        limit = float(np.nanmax(np.abs(matrix), initial=1e-3))
-        image = ax.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, **look)
-        bar = figure.colorbar(image, aspect=max(5 * height, 10), pad=0.02)
-        bar.set_label(f"Bias − prior's pull\n[{style.H0_UNITS}]", fontsize=style.SMALL)
-        bar.ax.tick_params(labelsize=style.SMALL)
+        _draw_excess(figure, ax, matrix, height)
     else:
-        rgb = {verdict: to_rgb(colour) for verdict, colour in _COLOURS.items()}
-        ax.imshow([[rgb[verdict] for verdict in row] for row in matrix], **look)
-        style.add_legend(figure, _signs(ax, matrix, named))
+        style.add_legend(figure, _draw_verdicts(ax, matrix, signs=roomy))
     ax.tick_params(length=0, labelsize=style.SMALL)
-    _label_rows(ax, names, named)
+    _label_rows(ax, names, roomy)
     _label_columns(ax, cells, cols, width)
-    notes = [pooling_note(dim), "fixed true H0: no verdicts" * fixed]
+    notes = [pooling_note(dim), "fixed true H0: no verdicts" if fixed else ""]
     style.add_caption(figure, [*common(cells), *notes])
     return figure
 
 
-def _signs(ax: Axes, matrix: np.ndarray, draw: bool) -> list[style.Entry]:
-    """Mark the faults if there is room to `draw` them, and return the legend's entries."""
+def _arrange(cells: xr.DataArray) -> tuple[list[str], list[str]]:
+    """The axes that make the rows, and those that make the columns, outermost first."""
+    cols: list[str] = [name for name in ("f_rate", "threshold", "n_gw") if name in varying(cells)]
+    rows = [name for name in reversed(varying(cells)) if name not in cols]
+    while cols and (not rows or math.prod(cells.sizes[name] for name in cols) > _MOST_COLUMNS):
+        rows.append(cols.pop(0))
+    return rows, cols
+
+
+def _draw_excess(figure: style.Figure, ax: Axes, excess: np.ndarray, height: float) -> None:
+    limit = float(np.nanmax(np.abs(excess), initial=1e-3))
+    image = ax.imshow(excess, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS)
+    bar = figure.colorbar(image, aspect=max(5 * height, 10), pad=0.02)
+    bar.set_label(f"Bias − prior's pull\n[{style.H0_UNITS}]", fontsize=style.SMALL)
+    bar.ax.tick_params(labelsize=style.SMALL)
+
+
+def _draw_verdicts(ax: Axes, matrix: np.ndarray, signs: bool) -> list[style.Entry]:
+    """Colour the cells, and return the legend's entries."""
+    rgb = {verdict: to_rgb(colour) for verdict, colour in _COLOURS.items()}
+    ax.imshow([[rgb[verdict] for verdict in row] for row in matrix], **_CELLS)
     entries: list[style.Entry] = []
     for verdict, colour in _COLOURS.items():
         y, x = np.nonzero(matrix == verdict)
         if verdict == NO_VERDICT and not len(x):
             continue
         handles: list[Artist] = [Patch(fc=colour, ec="0.5", lw=0.4)]
-        if draw and verdict in _SIGNS:
+        if signs and verdict in _SIGNS:
             sign, ink = _SIGNS[verdict]
             handles += ax.plot(x, y, sign, color=ink, ms=4.5, mew=0, scalex=False, scaley=False)
         entries.append((tuple(handles), verdict))
@@ -94,6 +113,7 @@ def _signs(ax: Axes, matrix: np.ndarray, draw: bool) -> list[style.Entry]:
 
 
 def _row_names(cells: xr.DataArray, rows: list[str], by_group: bool) -> list[str]:
+    """A name for each row. With `by_group`, a line of sight goes by its group's."""
     parts = []
     for name in rows:
         if name in ("los", "group", "f_rate"):
@@ -102,11 +122,11 @@ def _row_names(cells: xr.DataArray, rows: list[str], by_group: bool) -> list[str
             texts = {label: style.plain(label) for label in set(labels)}
             parts.append([texts[label] for label in labels])
         else:
-            parts.append([style.setting(label, symbols=False) for label in cells[name]])
+            parts.append([style.keyed(label) for label in cells[name]])
     return [", ".join(names) for names in itertools.product(*parts)]
 
 
-def _label_rows(ax: Axes, names: list[str], named: bool) -> None:
+def _label_rows(ax: Axes, names: list[str], roomy: bool) -> None:
     """Name each run of equal rows once. Where names would collide, the longer run wins."""
     lengths = np.array([len(list(run)) for _, run in itertools.groupby(names)])
     starts = np.cumsum(lengths) - lengths
@@ -117,34 +137,32 @@ def _label_rows(ax: Axes, names: list[str], named: bool) -> None:
             kept.append(int(run))
     ax.set_yticks(centres[kept], [names[start] for start in starts[kept]])
     if len(lengths) <= _MOST_NAMED_ROWS:
-        ink = "white" if named else "0.35"
-        ax.hlines(starts[1:] - 0.5, *ax.get_xlim(), color=ink, linewidth=1.0 if named else 0.4)
+        ink = "white" if roomy else "0.35"
+        ax.hlines(starts[1:] - 0.5, *ax.get_xlim(), color=ink, linewidth=1.0 if roomy else 0.4)
 
 
 def _label_columns(ax: Axes, cells: xr.DataArray, cols: list[str], inches: float) -> None:
     """One line of labels for each axis, the innermost next to the cells."""
     ax.set_xticks([])
     across = math.prod(cells.sizes[name] for name in cols)
-    span = 1
+    span = 1  # how many columns one label covers
     for level, name in enumerate(reversed(cols)):
-        room = max(int(inches * span / across / 0.062), 3)
-        texts = [style.plain(label, max(room, 5)) for label in cells[name].values.tolist()]
-        size = style.SMALL * min(room / max(map(len, texts)), 1) - 0.8 * (level == 0)
-        place: dict[str, Any] = {
-            "textcoords": "offset points",
-            "va": "bottom",
-            "annotation_clip": False,
-        }
+        letters = max(int(inches * span / across / _LETTER), 3)  # that fit above these columns
+        texts = [style.plain(label, max(letters, 5)) for label in cells[name].values.tolist()]
+        size = style.SMALL * min(letters / max(map(len, texts)), 1) - (0.8 if level == 0 else 0)
+        write = partial(
+            ax.annotate,
+            xycoords="axes fraction",
+            textcoords="offset points",
+            va="bottom",
+            annotation_clip=False,
+        )
         rise = 3 + _LINE * level
-        for start in range(0, across, span):
-            at, text = ((start + span / 2) / across, 1), texts[start // span % len(texts)]
-            ax.annotate(text, at, (0, rise), "axes fraction", ha="center", size=size, **place)
-        title = style.axis_name(cells[name])
-        ax.annotate(
-            title, (0, 1), (-5, rise), "axes fraction", ha="right", size=style.SMALL, **place
-        )
-        ink, weight = (
-            ("0.2", 0.9) if level and level == len(cols) - 1 else ("white", 0.6 + 1.4 * level)
-        )
+        for start, text in zip(range(0, across, span), itertools.cycle(texts)):
+            write(text, ((start + span / 2) / across, 1), (0, rise), ha="center", size=size)
+        write(style.axis_name(cells[name]), (0, 1), (-5, rise), ha="right", size=style.SMALL)
+        # White gaps widen outward, and the outermost of several axes gets dark lines.
+        outermost = 0 < level == len(cols) - 1
+        ink, weight = ("0.2", 0.9) if outermost else ("white", 0.6 + 1.4 * level)
         ax.vlines(np.arange(span, across, span) - 0.5, *ax.get_ylim(), color=ink, linewidth=weight)
         span *= len(texts)

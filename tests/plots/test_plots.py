@@ -151,3 +151,34 @@ def test_plotting_changes_no_setting(cube):
 def test_plotting_does_not_load_pyplot():
     code = "import sys, sirenscale.report.page; assert 'matplotlib.pyplot' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_wide_posterior_fills_its_panel_beside_a_narrow_one():
+    cube = make_cube(n_gw=(10, 10_000), models={"m": (0, 1)}, realizations=5)
+    for ax in ss.plot_posteriors(cube).axes:
+        assert ax.lines[0].get_ydata().max() > 0.9 * ax.get_ylim()[1]
+
+
+def test_a_number_of_realizations_that_all_panels_share_is_in_the_caption(cube):
+    figure = ss.plot_pp(cube)
+    assert "n = 100" in figure.get_suptitle()
+    assert shown_text(figure).count("n = 100") == 1
+
+
+@pytest.mark.parametrize("difference", [False, True])
+def test_no_curve_crosses_a_panels_own_number_of_realizations(difference):
+    models = {"high": (2, 1), "low": (-1, 1)}
+    cube = make_cube(los=[*pixels(2), "sky/all"], models=models, posteriors=False)
+    figure = ss.plot_pp(cube, "group", difference=difference)
+    figure.draw_without_rendering()
+    for ax, text in zip(figure.axes, ["n = 400", "n = 200"], strict=True):
+        label = ax.get_legend().get_title()
+        assert label.get_text() == text
+        paths = [ax.transData.transform_path(line.get_path()) for line in ax.lines]
+        assert not any(p.intersects_bbox(label.get_window_extent(), filled=False) for p in paths)
+
+
+def test_bias_can_be_drawn_against_a_threshold_that_is_infinite():
+    cube = make_cube(threshold=(500.0, np.inf), realizations=10, posteriors=False)
+    (ax,) = ss.plot_bias(cube, x="threshold").axes
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["500", "inf"]
