@@ -1,16 +1,22 @@
 """The findings of a survey in plain sentences, worst first."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
+from sirenscale.diagnostics.cube import CIRCUMSTANCES
 from sirenscale.diagnostics.survey import Survey
-from sirenscale.diagnostics.text import label_text
+from sirenscale.diagnostics.text import counted, label_text, settings_text
 from sirenscale.diagnostics.verdicts import CALIBRATED, FAULTS
 
-# The other axes of a cube are assumptions; these say where an assumption is put to the test.
-_CIRCUMSTANCES = ("los", "group", "threshold", "n_gw")
 _MOST_FINDINGS, _MOST_DETAILS = 20, 5
+_PLACES = {
+    "threshold": "at a threshold of {} Mpc",
+    "los": "on “{}”",
+    "group": "on “{}”",
+    "n_gw": "with {} events",
+}
 
 
 @dataclass(frozen=True)
@@ -22,94 +28,91 @@ class Finding:
     details: list[str]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def findings(survey: Survey, singles: Survey | None) -> list[Finding]:
     """One finding for each set of assumptions. `singles` is the survey before it was pooled."""
-    assumptions = [name for name in survey.varying if name not in _CIRCUMSTANCES]
+    assumptions = [name for name in survey.varying if name not in CIRCUMSTANCES]
     rows = survey.worst_first()
     sets = [part for _, part in rows.groupby(assumptions, sort=False)] if assumptions else [rows]
     found = []
     for part in sets[:_MOST_FINDINGS]:
-        settings = (f"{name} = {label_text(part[name].iloc[0])}" for name in assumptions)
-        subject = ", ".join(settings)
-        subject = f"With {subject}, the estimate of H0" if subject else "The estimate of H0"
-        finding = _finding(survey, part, subject)
+        settings = settings_text((name, part[name].iloc[0]) for name in assumptions)
+        subject = f"With {settings}, the estimate of H0" if settings else "The estimate of H0"
+        finding = _finding(survey, part[part["n"] > 0], subject)
         if singles is not None and finding.details:
             same = (singles.rows[assumptions] == part[assumptions].iloc[0]).all(axis=1)
-            finding.details.append(_flagged_anywhere(singles, same))
+            finding.details.append(_flagged_anywhere(singles.rows[same]))
         found.append(finding)
     if rest := len(sets) - len(found):
-        more = (
-            f"{counted(rest, 'further set')} of assumptions, none worse than these: see the table."
-        )
-        found.append(Finding("neutral", more, []))
+        more = f"{counted(rest, 'further set')} of assumptions, none worse than these"
+        found.append(Finding("neutral", f"{more}: see the table.", []))
     return found
 
 
-def _finding(survey: Survey, part: pd.DataFrame, subject: str) -> Finding:
-    rows = part[part["n"] > 0]
-    total = counted(len(rows), "configuration")
+def _finding(survey: Survey, rows: pd.DataFrame, subject: str) -> Finding:
+    """From the `rows` of one set of assumptions, worst first."""
     if rows.empty:
         return Finding("neutral", f"{subject} has no usable realizations.", [])
-    faults = rows[rows["faulty"]]
     suspects = rows[rows["faulty"] | (rows["flagged"] > 0)]
-    if not faults.empty:
-        kinds = " or ".join(faults["verdict"].value_counts().index)
-        kinds = "off by more than the prior explains" if survey.fixed else kinds
-        headline = f"{subject} is {kinds} in {len(faults):,} of {total}."
-    elif not suspects.empty:
+    if rows["faulty"].any():
+        verdicts = rows.loc[rows["faulty"], "verdict"].value_counts().index
+        fault = "off by more than the prior explains" if survey.fixed else _either(list(verdicts))
+        headline = f"{subject} is {fault}{_share(rows['faulty'])}."
+        return Finding("fault", headline, _details(survey, suspects, rows))
+    if not suspects.empty:
         headline = f"{subject} passes when pooled, but fails on single lines of sight."
-    elif survey.fixed:
-        headline = f"{subject} shows no bias that can be told from the prior's pull, in {total}."
+        return Finding("fault", headline, _details(survey, suspects, rows))
+    if survey.fixed:
+        headline = f"{subject} shows no bias that can be told from the prior's pull"
+        headline += f"{_share(~rows['faulty'])}."
         return Finding("neutral", headline, _details(survey, rows.head(1), rows))
-    elif passed := int((rows["verdict"] == CALIBRATED).sum()):
-        errors = rows["bias_error"]
-        reach = " to ".join(dict.fromkeys(f"{error:.2f}" for error in (errors.min(), errors.max())))
-        headline = f"{subject} is calibrated in {passed:,} of {total}."
-        return Finding(
-            "sound", headline, [f"The Monte Carlo error of its bias is {reach} km/s/Mpc."]
-        )
-    else:
-        return Finding("neutral", f"{subject} has too few realizations for a verdict.", [])
-    return Finding("fault", headline, _details(survey, suspects, rows))
+    if (passed := rows["verdict"] == CALIBRATED).any():
+        least, most = (f"{error:.2f}" for error in rows["bias_error"].agg(["min", "max"]))
+        errors = least if least == most else f"{least} to {most}"
+        detail = f"The Monte Carlo error of its bias is {errors} km/s/Mpc."
+        return Finding("sound", f"{subject} is calibrated{_share(passed)}.", [detail])
+    return Finding("neutral", f"{subject} has too few realizations for a verdict.", [])
+
+
+def _either(words: list[str]) -> str:
+    """Such as "a, b or c"."""
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} or {words[-1]}"
+
+
+def _share(chosen: pd.Series) -> str:
+    """Such as " in 3 of 9 configurations"; nothing if there is only one."""
+    return f" in {chosen.sum():,} of {len(chosen):,} configurations" if len(chosen) > 1 else ""
 
 
 def _details(survey: Survey, suspects: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
-    """A few sentences on the worst configuration at each threshold."""
+    """A few sentences on the worst of the `suspects` at each threshold."""
     worst = suspects.drop_duplicates("threshold") if "threshold" in suspects else suspects.head(1)
-    return [
-        " ".join(filter(None, [_measure(survey, row), _onset(survey, row, rows), _singles(row)]))
-        for _, row in worst.head(_MOST_DETAILS).iterrows()
-    ]
-
-
-def _amount(value: float, error: float) -> str:
-    return f"{value:+.2f}{'' if pd.isna(error) else f' ± {error:.2f}'} km/s/Mpc"
+    details = []
+    for _, row in worst.head(_MOST_DETAILS).iterrows():
+        sentences = [_measure(survey, row), _onset(survey, row, rows), _flagged_in(survey, row)]
+        details.append(" ".join(filter(None, sentences)))
+    return details
 
 
 def _measure(survey: Survey, row: pd.Series) -> str:
-    phrases = {
-        "threshold": "at a threshold of {} Mpc",
-        "los": "on “{}”",
-        "group": "on “{}”",
-        "n_gw": "with {} events",
-    }
-    place = " ".join(
-        phrase.format(label_text(row[name]))
-        for name, phrase in phrases.items()
-        if name in survey.varying
-    )
-    verdict = "" if survey.fixed else f"{row['verdict']}. The "
-    edges = f", of which the prior explains about {row['edge_pull']:+.2f}" * survey.fixed
+    """Where a configuration is, its verdict, and the size of its bias."""
+    error = "" if pd.isna(row["bias_error"]) else f" ± {row['bias_error']:.2f}"
+    pull = f", of which the prior explains about {row['edge_pull']:+z.2f}" if survey.fixed else ""
     text = (
-        f"{place}{': ' * bool(place)}{verdict or 'the '}"
-        f"bias is {_amount(row['bias'], row['bias_error'])} "
-        f"({row['bias_percent']:+.1f}%, {row['bias_sigma']:+.2f} posterior widths){edges}, and the "
-        f"68% interval holds the truth in {row['coverage_68']:.0%} of realizations."
+        f"the bias is {row['bias']:+z.2f}{error} km/s/Mpc "
+        f"({row['bias_percent']:+z.1f}%, {row['bias_sigma']:+z.2f} posterior widths){pull}, "
+        f"and the 68% interval holds the truth in {row['coverage_68']:.0%} of realizations."
     )
+    places = [
+        phrase.format(label_text(row[name]))
+        for name, phrase in _PLACES.items()
+        if name in survey.varying
+    ]
+    if places and not survey.fixed:  # with no place, the headline has just given this verdict
+        text = f"{row['verdict']}. {_capital(text)}"
+    return _capital(f"{' '.join(places)}: {text}" if places else text)
+
+
+def _capital(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
@@ -123,25 +126,29 @@ def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
     if failing.empty:
         return "It is not seen with the most events."
     if len(failing) == len(series):
-        return f"It shows already with {failing.min():,} events, the fewest tried."
+        return f"It shows already with {counted(failing.min(), 'event')}, the fewest tried."
     return f"It shows from {failing.min():,} events on."
 
 
-def _singles(row: pd.Series) -> str:
-    if row["lines"] < 2 or not row["flagged"] or FAULTS[0] not in row:
+def _flagged_in(survey: Survey, row: pd.Series) -> str:
+    """The verdicts of the lines of sight that one row pools."""
+    if survey.fixed or row["lines"] < 2 or not row["flagged"]:
         return ""
-    kinds = ", ".join(f"{row[fault]:,} {fault}" for fault in FAULTS if row[fault])
-    return f"Of its {row['lines']:,} lines of sight: {kinds}."
+    return f"Of its {row['lines']:,} lines of sight: {_by_fault(row)}."
 
 
-def _flagged_anywhere(singles: Survey, chosen: pd.Series) -> str:
-    rows, faults = singles.rows[chosen], singles.rows[chosen & singles.rows["faulty"]]
-    flagged, lines = faults["los"].nunique(), rows["los"].nunique()
+def _flagged_anywhere(singles: pd.DataFrame) -> str:
+    """How many lines of sight fail in any of their rows."""
+    faults = singles[singles["faulty"]]
+    flagged, lines = faults["los"].nunique(), singles["los"].nunique()
     if not flagged:
         return f"Taken singly, none of the {lines:,} lines of sight is flagged."
-    by_fault = faults.groupby("verdict")["los"].nunique()
-    kinds = ", ".join(f"{by_fault[fault]:,} {fault}" for fault in FAULTS if fault in by_fault)
-    return (
-        f"Taken singly, {flagged:,} of the {lines:,} lines of sight "
-        f"{'are' if flagged > 1 else 'is'} flagged at least once{': ' * bool(kinds)}{kinds}."
-    )
+    verb = "are" if flagged > 1 else "is"
+    text = f"Taken singly, {flagged:,} of the {lines:,} lines of sight {verb} flagged at least once"
+    kinds = _by_fault(faults.groupby("verdict")["los"].nunique())
+    return f"{text}: {kinds}." if kinds else f"{text}."
+
+
+def _by_fault(counts: Mapping[str, int]) -> str:
+    """Such as "7 biased low, 1 overconfident"."""
+    return ", ".join(f"{counts[fault]:,} {fault}" for fault in FAULTS if counts.get(fault))

@@ -12,6 +12,7 @@ from diagnostics.cubes import HOSTILE, lazy, make_cube, pixels
 
 import sirenscale as ss
 from sirenscale.diagnostics.survey import Survey
+from sirenscale.report.approximations import approximations
 from sirenscale.report.findings import findings
 from sirenscale.report.page import render, write_report
 
@@ -160,3 +161,28 @@ def test_at_a_fixed_h0_a_wrong_model_is_flagged_and_the_priors_pull_is_not(tmp_p
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(ss.InputError, match="nowhere"):
         write_report(make_cube(realizations=5), tmp_path / "nowhere" / "report.html")
+
+
+def test_a_single_configuration_is_not_counted_and_its_verdict_is_said_once():
+    cube = make_cube(models={"m": (-1, 1)}, posteriors=False)
+    (finding,) = findings(Survey.of(cube), None)
+    assert finding.headline == "The estimate of H0 is biased low."
+    assert finding.details[0].startswith("The bias is -")
+
+
+def test_the_page_gives_the_largest_divergence_and_the_smallest_effective_sample_size():
+    cube = make_cube(los=["a", "<i>", "c"], realizations=4, posteriors=False)
+    cube["subsample_kl_z"] = ("los", [0.001, 0.0123, np.nan])
+    cube["subsample_kl_abs_mag"] = ("los", [np.nan] * 3)  # a catalogue without magnitudes
+    cube["ess"] = 0 * cube["rank"] + [np.inf, np.nan, 450, 1550]
+    page = render(cube)
+    assert "at most 0.012 in redshift (on “&lt;i&gt;”)." in page
+    assert "in 30 posteriors" in page
+    assert "at least 450, with a median of 1,000" in page
+
+
+def test_an_exact_study_has_no_approximations_to_report():
+    cube = make_cube(realizations=4, posteriors=False)
+    assert approximations(cube.assign(subsample_kl_z=("los", [0.0]))) == []
+    (text,) = approximations(cube.assign(ess=cube["rank"] + np.inf))
+    assert "no Monte Carlo noise" in text
