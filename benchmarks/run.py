@@ -25,11 +25,11 @@ from threadpoolctl import threadpool_limits
 import sirenscale as ss
 
 
-def script(name, arguments, folder):
+def script(name, arguments, _folder):
     """A benchmark that is a command of its own. Its failure does not stop the sections after it."""
     print(f"\n### {name}.py\n", flush=True)
     file = Path(__file__).with_name(f"{name}.py")
-    subprocess.run([sys.executable, file, *arguments], cwd=folder, check=False)
+    subprocess.run([sys.executable, file, *arguments], check=False)
 
 
 #: Each is given an empty folder, and prints its tables.
