@@ -59,9 +59,8 @@ def first_row(sample: Sample, header: Header | None) -> int:
     lines = sample.lines
     if header is None:
         return min(n for n in lines if n == sample.rows[0] or _is_all_values(lines[n]))
-    return min(
-        n for n in lines if n > header.line and not _is_units(lines[n], lines.get(n + 1, []))
-    )
+    below = [n for n in lines if n > header.line]
+    return next(n for n in below if not _is_units(lines[n], lines.get(n + 1, [])))
 
 
 def _possible_headers(sample: Sample, is_heading: Callable[[str], bool]) -> Iterator[Header]:
@@ -76,7 +75,8 @@ def _possible_headers(sample: Sample, is_heading: Callable[[str], bool]) -> Iter
         known, fits = {*filter(is_heading, cells)}, sample.fits(cells)
         uncommented = n in sample.lines
         # A comment with a number, such as "# 3 Z_PHOT estimate", describes one column.
-        if (uncommented and known) or (fits and n < sample.rows[0] and not numbers):
+        only_words = not numbers and (known or not any(map(FRACTION.search, cells)))
+        if (uncommented and known) or (only_words and fits and n < sample.rows[0]):
             rows_above = [sample.lines[row] for row in sample.rows if row < n]
             yield Header(
                 known_and_fits=bool(known) and fits,

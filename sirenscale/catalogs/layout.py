@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sirenscale.catalogs.header import FRACTION, Sample, find_header, first_row, names_of
-from sirenscale.catalogs.spelling import NUMBER
+from sirenscale.catalogs.spelling import MISSING, NUMBER
 from sirenscale.errors import InputError
 
 #: A line that starts with one of these marks is a comment, unless it is a spreadsheet's error.
@@ -39,7 +39,8 @@ class _Merit(NamedTuple):
     header_known_and_fits: bool
     header_known: bool
     header_of_several_columns: bool
-    share_of_numbers: float
+    #: Of all the cells, those that hold a number or say that it is missing.
+    share_of_values: float
     has_fractions: bool
     width: int
 
@@ -106,14 +107,17 @@ def _read_as(
     sample = Sample(cells, {n: split(line, separator) for n, line in comments.items()}, rows)
     header = find_header(sample, is_heading)
 
+    start = first_row(sample, header)
+    rows = [n for n in rows if n >= start]
+
     in_rows = [number for n in rows for number in numbers[n]]
     commas, points = (sum(mark in number for number in in_rows) for mark in ",.")
-    empty = sum(cells[n].count("") for n in rows)
+    missing = sum(cell.lower() in MISSING for n in rows for cell in cells[n])
     merit = _Merit(
         header_known_and_fits=header is not None and header.known_and_fits,
         header_known=header is not None and header.known,
-        header_of_several_columns=header is not None and width > 1,
-        share_of_numbers=(len(in_rows) + empty) / (width * len(cells)),
+        header_of_several_columns=header is not None and header.uncommented and width > 1,
+        share_of_values=(len(in_rows) + missing) / (width * len(cells)),
         has_fractions=commas + points > 0,
         width=width,
     )
@@ -123,5 +127,5 @@ def _read_as(
         decimal="," if commas > points else ".",
         names=names_of(sample, header),
         header=squeeze(line) if separator == " " else line,
-        start=first_row(sample, header),
+        start=start,
     )

@@ -74,6 +74,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, monkeypatch, text
         ("name,z\nNGC 12,0.5\nNGC 13,1.25\n", {}),
         ('name z\n"NGC 12" 0.5\n"NGC 13" 1.25\n', {}),
         ('z,note\n0.5,"two\nlines"\n1.25,b\n', {}),
+        ("# My catalogue\n0.5, 1\n1.25, 2\n", {"z": 0}),
+        ("a | NA | 0,5\nb | NA | 1,25\n", {"z": 2}),
+        (
+            "DR 7.2 galaxies\nid\tra\tz\n0\t1.5\t0.5\n1\t1.5\t1.25\n"
+            + "2\t1.5\t0\n" * 30
+            + "3\t1.5\t\n",
+            {},
+        ),
         ("z,2020\n0.5,1\n1.25,2\n", {}),
         ("Catalogue\nzed\n0.5\n1.25\n", {"z": "ZED"}),
         ("id,z\n" + "1,\n" * 100 + "2,0.5\n3,1.25\n", {}),
@@ -102,6 +110,7 @@ def test_awkward_layouts_keep_every_row(read, text, columns):
         ('z,note\n0.1,a\n0.2,"b\n0.3,c\n', "line 3 opens a quotation mark"),
         (HEADERLESS, "no header: give a number from 0 to 2"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        ("z,2020\n", "no header"),
         ("id,z\n", "no rows of numbers"),
         ("", "no rows of numbers"),
     ],
