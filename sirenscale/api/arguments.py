@@ -101,7 +101,7 @@ def read_analysis(
     if limit is None and GIVEN_WEIGHT in columns:
         columns[GIVEN_WEIGHT] = columns[GIVEN_WEIGHT] / columns[GIVEN_WEIGHT].max()
 
-    galaxies = Galaxies.sorted(z, columns, options.area_deg2, stable=False)
+    galaxies = Galaxies.sorted(z, columns, options.area_deg2)
     galaxies = replace(galaxies, z_range=(0.0, options.depth or max(float(galaxies.z[-1]), 1e-3)))
     catalog = Catalog(lambda: galaxies, None, limit)
     return options, Inference([catalog], analysis, lambda _: seeds.generator(options.seed, "full"))

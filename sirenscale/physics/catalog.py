@@ -74,8 +74,8 @@ class Catalog:
         def hosts() -> Galaxies:
             galaxies = self.galaxies()
             if self.observe or bias:
-                galaxies = replace(galaxies, z=self.observed(realization) - bias)
-                galaxies = galaxies[np.argsort(galaxies.z)]
+                seen = Galaxies.sorted(self.observed(realization) - bias, galaxies.columns, None)
+                galaxies = replace(galaxies, z=seen.z, columns=seen.columns)
             nearest = int(np.searchsorted(galaxies.z, 0, side="right"))
             return galaxies[nearest:].below(analysis.z_max)
 

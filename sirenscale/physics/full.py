@@ -12,7 +12,7 @@ from scipy.sparse import eye_array
 
 from sirenscale.errors import InputError
 from sirenscale.physics import importance, lattice
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
@@ -97,8 +97,10 @@ def _average(
     used = np.flatnonzero(chance[drawn].any(axis=0))
     own, shared = chance[drawn][:, used], weight[smoothed] @ chance[smoothed] * rate
     most = np.maximum(((own > 0) * weight[drawn, None]).max(axis=0) * rate[used], 1e-300)
-    log_likelihood = exact.for_draws(shared, used, most)
-    return importance.average(log_likelihood, z[used], own, weight[drawn], rate[used], grid, rng)
+    level = exact.peak(weight @ chance * rate)
+    of_draws = exact.for_draws(shared, used, most, level)
+    mean, ess = importance.average(of_draws, z[used], own, weight[drawn], rate[used], grid, rng)
+    return mean + level, ess
 
 
 def _redshift_posteriors(
@@ -148,8 +150,9 @@ class _ExactLikelihood:
         self._combine[len(u) :] = -cell.n_gw[0] * np.eye(len(nodes))
         self._offset = cell.n_gw[0] * jacobian(analysis, nodes, step)
 
-    def _curves(self, on_nodes: Floats) -> Floats:
-        return lattice.interpolate(on_nodes + self._offset, self._position)
+    def peak(self, weight: Floats) -> float:
+        """The greatest ln L on the nodes, for one catalogue."""
+        return float(np.max(log_sum(self._log_kernel, weight[None]) @ self._combine + self._offset))
 
     def variances(self, chance: Floats, weight: Floats, rate: Floats) -> Floats:
         """Of ln L over each galaxy's redshift, to first order, at the H0 where it is greatest."""
@@ -159,8 +162,10 @@ class _ExactLikelihood:
         spread = chance @ gradient**2 - (chance @ gradient) ** 2
         return np.asarray(np.maximum(spread.max(axis=1), 0) * weight**2)
 
-    def for_draws(self, shared: Floats, used: Ints, scale: Floats) -> Callable[[Floats], Floats]:
-        """A function from host weights (catalogue, used z) to ln L (catalogue, H0).
+    def for_draws(
+        self, shared: Floats, used: Ints, scale: Floats, level: float
+    ) -> Callable[[Floats], AnyFloats]:
+        """A function from host weights (catalogue, used z) to ln L - `level` (catalogue, H0).
 
         All catalogues also hold hosts of the `shared` weight. `scale` is the most at each z.
         """
@@ -172,23 +177,24 @@ class _ExactLikelihood:
         kernel, combine = small_exp(terms - top).T.copy(), self._combine.astype(np.float32)
         offset = top.T @ self._combine
 
-        def log_likelihood(weight: Floats) -> Floats:
+        def log_likelihood(weight: Floats) -> AnyFloats:
             weight = np.hstack([weight, np.ones((len(weight), len(extra)))])
             # Single precision is twice as fast, but serves only while its floor is far away.
             sums = (weight / scale).astype(np.float32) @ kernel
             if sums.mean(axis=0).min() > 1e-12:
-                return self._curves(np.log(np.maximum(sums, 1e-35, out=sums)) @ combine + offset)
-            return self._curves(log_sum(log_kernel, weight) @ self._combine)
+                on_nodes = np.log(np.maximum(sums, 1e-35, out=sums)) @ combine + offset
+            else:
+                on_nodes = log_sum(log_kernel, weight) @ self._combine
+            on_nodes += self._offset - level
+            return lattice.interpolate(on_nodes.astype(np.float32), self._position)
 
         return log_likelihood
 
     def integral(self, chance: Floats) -> Floats:
         """ln Σ chance × L for one galaxy at each z."""
-        parts = [
-            log_total(
-                self._curves(self._log_kernel[:, rows].T @ self._combine)
-                + np.log(chance[rows, None])
-            )
-            for rows in (slice(start, start + 256) for start in range(0, len(chance), 256))
-        ]
+        parts = []
+        for rows in (slice(start, start + 256) for start in range(0, len(chance), 256)):
+            on_nodes = self._log_kernel[:, rows].T @ self._combine + self._offset
+            on_nodes += np.log(chance[rows, None])
+            parts.append(log_total(lattice.interpolate(on_nodes, self._position)))
         return log_total(np.array(parts))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from sirenscale.physics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import MAX_REDSHIFT
 
+_KL_BINS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Galaxies:
@@ -27,13 +29,18 @@ class Galaxies:
     z_range: tuple[float, float] = (0.0, MAX_REDSHIFT)
 
     @classmethod
-    def sorted(
-        cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None, stable: bool = True
-    ) -> Self:
-        """From galaxies in any order. If `stable`, those of equal redshift keep their order."""
+    def sorted(cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None) -> Self:
+        """From galaxies in any order. Those of equal redshift keep theirs."""
         if not columns:
             return cls(np.sort(z), {}, area_deg2)
-        return cls(z, columns, area_deg2)[np.argsort(z, stable=stable)]
+        # NumPy sorts integers several times as fast as it finds a stable order. So each row's
+        # number replaces the last bits of its redshift, and a second sort mends what they hid.
+        last_bits = 2 ** len(z).bit_length() - 1
+        keys = z.view(np.int64) & ~last_bits
+        keys |= np.arange(len(z))
+        keys.sort()
+        keys &= last_bits
+        return cls(z, columns, area_deg2)[keys[np.argsort(z[keys], stable=True)]]
 
     def __len__(self) -> int:
         return len(self.z)
@@ -61,7 +68,7 @@ def slice_starts(z: Floats, step: float) -> Ints:
     return starts[starts < np.append(starts[1:], len(z))]
 
 
-def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False, bins: int = 20) -> float:
+def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False) -> float:
     """Σ p ln(p/q) of a sample's histogram p from the full one q (Perna et al. 2025, App. A).
 
     `ordered` says that both are sorted.
@@ -69,24 +76,18 @@ def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False, bins: 
     low, high = (full[0], full[-1]) if ordered else (full.min(), full.max())
     if not low < high:
         return 0.0
-    scale = bins / (high - low) * (1 - 1e-12)
+    scale = _KL_BINS / (high - low) * (1 - 1e-12)
 
     def shares(values: Floats) -> Floats:
         """As `numpy.histogram`, which would take longer than to draw the galaxies."""
         if ordered:
-            counts = np.diff(
-                np.searchsorted(values, low + np.arange(bins) / scale), append=len(values)
-            )
-        else:
-            blocks = np.array_split(values, 1 + len(values) // 2**14)
-            counts = np.sum(
-                [
-                    np.bincount(((own - low) * scale).astype(np.intp), minlength=bins)
-                    for own in blocks
-                ],
-                axis=0,
-            )
-        return np.asarray(counts / len(values))
+            starts = values.searchsorted(low + np.arange(_KL_BINS) / scale)
+            return np.asarray(np.diff(starts, append=len(values)) / len(values))
+        counts = np.zeros(_KL_BINS)
+        for start in range(0, len(values), 2**14):
+            bins = (values[start : start + 2**14] - low) * scale
+            counts += np.bincount(bins.astype(np.intp), minlength=_KL_BINS)
+        return counts / len(values)
 
     p, q = shares(sample), shares(full)
     return float(np.sum(p[p > 0] * np.log(p[p > 0] / q[p > 0])))

@@ -30,11 +30,11 @@ def log_sum(log_kernel: Floats, weight: Floats) -> Floats:
     return result
 
 
-def log_total(terms: Floats) -> Floats:
+def log_total(terms: AnyFloats) -> Floats:
     """ln Σ exp(terms) over the first axis, which it overwrites. SciPy's is several times slower."""
     top = terms.max(axis=0)
     terms -= top
-    return np.asarray(top + np.log(small_exp(terms).sum(axis=0, dtype=float)))
+    return np.asarray(top + np.log(small_exp(terms).sum(axis=0), dtype=float))
 
 
 def small_exp(terms: AnyFloats) -> NDArray[np.float32]:
