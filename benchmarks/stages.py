@@ -21,7 +21,7 @@ WITHIN_TASKS = {
     ],
     "interpolating to the two grids": [("lattice", "interpolate")],
     "ranks and moments": [("posterior", "summarise")],
-    "compressing, writing and syncing": [("task", "write")],
+    "compressing, writing and syncing": [("chunk", "write")],
 }
 
 

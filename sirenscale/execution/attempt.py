@@ -2,7 +2,7 @@
 
 import hashlib
 import socket
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import version
@@ -17,9 +17,6 @@ from sirenscale.store.tiling import Index
 
 #: An outcome; the error of a task that may be tried again; or one that ends the run.
 Result = Outcome | str | RunError
-
-# Tasks share their process's caches and BLAS settings, so the threads of a worker take turns.
-_turn = threading.Lock()
 
 
 @cache
@@ -39,18 +36,19 @@ class Assignment:
     release: str | None
 
 
-def attempt(assignment: Assignment, index: Index) -> Result:
-    with _turn:
-        if refused := refusal(assignment):
-            return refused
-        try:
-            return run_task(assignment.writer, index)
-        except StoreUnusable as error:
-            return error
-        except (InputError, RunError) as error:
-            return str(error)
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
+def attempt(
+    assignment: Assignment, index: Index, make_way: Callable[[], None] = lambda: None
+) -> Result:
+    if refused := refusal(assignment):
+        return refused
+    try:
+        return run_task(assignment.writer, index, make_way)
+    except StoreUnusable as error:
+        return error
+    except (InputError, RunError) as error:
+        return str(error)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
 
 
 @lru_cache(maxsize=1)

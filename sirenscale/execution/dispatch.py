@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from queue import Empty, SimpleQueue
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, secede
 from distributed import Future as DaskFuture
 from distributed.client import FutureCancelledError
 from distributed.comm.core import CommClosedError
@@ -39,8 +39,9 @@ class _Call:
     assignment: Assignment
     index: Index
 
-    def __reduce__(self) -> tuple[Callable[..., Result], tuple[Assignment, Index]]:
-        return attempt, (self.assignment, self.index)
+    def __reduce__(self) -> tuple[Callable[..., Result], tuple[object, ...]]:
+        # A task that has seceded leaves its worker free for the next, while it waits for the disk.
+        return attempt, (self.assignment, self.index, secede)
 
 
 class Dispatcher:

@@ -23,11 +23,11 @@ def tasks(monkeypatch):
     calls, real = Counter(), attempt.run_task
     calls.errors = Counter()
 
-    def run_task(writer, index):
+    def run_task(writer, index, make_way):
         calls[index] += 1
         if calls[index] <= calls.errors[index]:
             raise ZeroDivisionError("no luck")
-        return real(writer, index)
+        return real(writer, index, make_way)
 
     monkeypatch.setattr(attempt, "run_task", run_task)
     return calls
