@@ -75,7 +75,7 @@ def test_highest_density_coverage_needs_the_posteriors(unreadable):
 def test_a_selection_gives_the_selected_rows(cube, diagnostic, selection):
     whole = diagnostic(cube).sel(selection).drop_vars(["verdict", "p_adjusted"], errors="ignore")
     part = diagnostic(cube.sel(selection))
-    xr.testing.assert_allclose(part[list(whole)], whole, check_dim_order=False)
+    xr.testing.assert_allclose(part[list(whole)], whole)
 
 
 @pytest.mark.parametrize("diagnostic", DIAGNOSTICS)
