@@ -16,6 +16,7 @@ from sirenscale.plots.facets import FEW_LINES, Curve, Facets
 
 _TRUTH: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "zorder": 1}
 _VISIBLE = -8.0  # log density, relative to the peak
+_HEADROOM = 3  # times the highest peak inside the prior
 
 
 def plot_posteriors(
@@ -29,7 +30,10 @@ def plot_posteriors(
 
     Unless one is selected, it is the finished realization whose true H0 is nearest to the prior's
     centre. Of many lines of sight, the first of each group is drawn. `row`, `col` and `hue` name
-    axes of the cube, "realization" among them. Each panel has its own vertical scale.
+    axes of the cube, "realization" among them.
+
+    Each panel has its own vertical scale. A posterior that piles up at the prior's edge may leave
+    it at the top, rather than flatten the others.
     """
     nodes, step = even_grid(results)
     cube = _examples(results, {row, col, hue})
@@ -54,7 +58,7 @@ def _draw(
     ax: Axes, cells: xr.Dataset, curves: list[Curve], start: float, step: float
 ) -> list[float]:
     """Fill one panel. Returns the values of H0 that its axis must reach."""
-    ends, truths = [], set()
+    ends, truths, inner_peaks = [], set(), []
     for look, where, name in curves:
         cell = cells.isel(where)
         log_p = cell["log_posterior"].values.ravel().astype(float)
@@ -67,12 +71,14 @@ def _draw(
         H0 = start + step * positions
         ax.plot(H0, np.exp(log_p), label=name, **style.line_style(look))
         ends += list(H0[log_p >= log_p.max() + _VISIBLE][[0, -1]])
+        if log_p[[0, -1]].max() < log_p.max() + np.log(0.8):  # it falls off toward both edges
+            inner_peaks.append(np.exp(log_p.max()))
         truths.add(cell["H0_true"].item())
     for truth in truths:
         ax.axvline(truth, **_TRUTH)
     if not truths:
         ax.text(0.5, 0.5, "unfinished", transform=ax.transAxes, ha="center", color="0.4")
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, min(ax.get_ylim()[1], _HEADROOM * max(inner_peaks, default=np.inf)))
     ax.locator_params("y", nbins=4, steps=[1, 2, 5, 10])
     return [*ends, *truths]
 

@@ -182,3 +182,10 @@ def test_bias_can_be_drawn_against_a_threshold_that_is_infinite():
     cube = make_cube(threshold=(500.0, np.inf), realizations=10, posteriors=False)
     (ax,) = ss.plot_bias(cube, x="threshold").axes
     assert [label.get_text() for label in ax.get_xticklabels()] == ["500", "inf"]
+
+
+def test_a_posterior_piled_up_at_the_priors_edge_does_not_flatten_the_others():
+    cube = make_cube(models={"edge": (-30, 0), "right": (0, 0)}, sigma=8, true=80, realizations=1)
+    (ax,) = ss.plot_posteriors(cube).axes
+    assert curve(ax, "edge")[1].max() > ax.get_ylim()[1]
+    assert curve(ax, "right")[1].max() > 0.3 * ax.get_ylim()[1]
