@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from harness import sized
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
@@ -33,9 +34,9 @@ STUDY = {
     "catalog": {"kind": "clustered", "subsample": 3000},
     "los": [
         {"name": f"{area}deg2", "area_deg2": area, "count": count, "isotropic": True}
-        for area, count in [(1, 100), (10, 100), (100, 60)]
+        for area, count in sized([(1, 100), (10, 100), (100, 60)], [(1, 2)])
     ],
-    "events": {"threshold": [500, 1550, 4250], "n_gw": [100, 200, 500], "sigma_dl": 0.2},
+    "events": {"threshold": sized([500, 1550, 4250], 1550), "n_gw": sized([100, 200, 500], 10)},
     "H0": {"min": 40, "max": 120, "points": 401},
     "truth": {"f_rate": "fiducial"},
     "analysis": {"f_rate": ["fiducial", "no_luminosity", "no_redshift", "uniform"]},
@@ -86,7 +87,7 @@ def main(store):
     size = ss.run(STUDY, store)["rank"].size
     spawn = multiprocessing.get_context("spawn")
     print(f"{'job':24}{'posteriors':>12}{'seconds':>9}{'× read':>8}{'peak MB':>9}")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=sized(1, None)) as pool:
         for copies, jobs in [(1, JOBS), (10, ["read posteriors", "reweight", "hpd coverage"])]:
             for job in jobs:
                 seconds, megabytes, note = pool.submit(measure, job, store, copies).result()
@@ -113,7 +114,7 @@ def smallest_faults(noise, rows):
 def power():
     rng = np.random.default_rng(0)
     print("realizations: shift (too narrow by) in tables of 1, 36 and 1,000 rows")
-    for n, sets in [(100, 2000), (1000, 2000), (10_000, 400)]:
+    for n, sets in sized([(100, 2000), (1000, 2000), (10_000, 400)], [(100, 100)]):
         noise = rng.normal(size=(sets, n))
         print(f"{n:12,}:", *(smallest_faults(noise, rows) for rows in (1, 36, 1000)), sep="  ")
 

@@ -4,7 +4,7 @@
 
 Each time stands beside a baseline or a floor from the same run. With SIRENSCALE_TEST_DATA the
 galaxies are those of MICE; without it, stand-ins. With SIRENSCALE_BENCHMARK_SMALL=1 the inputs are
-tiny, but for those of `diagnostics`. That shows that the benchmarks work, and measures nothing.
+tiny. That shows that the benchmarks work, and measures nothing.
 """
 
 import compileall
@@ -19,17 +19,16 @@ import commands
 import papers
 import stages
 import variants
-from harness import sized
 from threadpoolctl import threadpool_limits
 
 import sirenscale as ss
 
 
-def script(name, arguments, _folder):
-    """A benchmark that is a command of its own. Its failure does not stop the sections after it."""
+def script(name, _folder):
+    """A benchmark that is a command of its own."""
     print(f"\n### {name}.py\n", flush=True)
     file = Path(__file__).with_name(f"{name}.py")
-    subprocess.run([sys.executable, file, *arguments], check=False)
+    subprocess.run([sys.executable, file], check=True)
 
 
 #: Each is given an empty folder, and prints its tables.
@@ -46,9 +45,9 @@ SECTIONS = {
     "studies": variants.studies,
     "functions": calls.functions,
     "stores": calls.stores,
-    "sky_cut": partial(script, "sky_cut", sized([], ["--rows=100000"])),
-    "diagnostics": partial(script, "diagnostics", []),
-    "scale": partial(script, "scale", []),
+    "sky_cut": partial(script, "sky_cut"),
+    "diagnostics": partial(script, "diagnostics"),
+    "scale": partial(script, "scale"),
 }
 
 

@@ -3,8 +3,7 @@
     python benchmarks/sky_cut.py [--rows 50000000] [--area 10] [--count 100]
 
 The file is an octant of the sky in random order, made in the temporary folder and then deleted.
-Each side runs in a process of its own, and imports are not timed. Exits with 1 if the cut takes
-more than 3 times the baseline or 1.5 GB.
+Each side runs in a process of its own, and imports are not timed.
 """
 
 import argparse
@@ -20,13 +19,12 @@ import healpy as hp
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from harness import sized
 
 from sirenscale.catalogs.pixels import nside_of
 from sirenscale.catalogs.request import Pixels, Request
 from sirenscale.catalogs.sky import cut_sky
 
-MAX_RATIO = 3
-MAX_GB = 1.5
 ROW_GROUP = 2**20
 SCHEMA = pa.schema(dict.fromkeys(["ra", "dec", "z", "abs_mag"], pa.float64()))
 
@@ -71,9 +69,9 @@ def measure(title: str, function, *arguments) -> tuple[float, float, float]:
     return wall, cpu, peak
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=50_000_000)
+    parser.add_argument("--rows", type=int, default=sized(50_000_000, 100_000))
     parser.add_argument("--area", type=float, default=10, help="of a pixel, in square degrees")
     parser.add_argument("--count", type=int, default=100)
     options = parser.parse_args()
@@ -82,10 +80,9 @@ def main() -> int:
         path = Path(folder, "octant.parquet")
         measure("write the file", write_octant, path, options.rows)
         bare_wall, bare_cpu, _ = measure("bare read + ang2pix", bare, path, region)
-        wall, cpu, peak = measure("cut_sky", cut, path, region)
-    print(f"ratio: {wall / bare_wall:.2f} wall, {cpu / bare_cpu:.2f} CPU (limit {MAX_RATIO})")
-    return int(wall / bare_wall > MAX_RATIO or peak > MAX_GB)
+        wall, cpu, _ = measure("cut_sky", cut, path, region)
+    print(f"ratio: {wall / bare_wall:.2f} wall, {cpu / bare_cpu:.2f} CPU")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -24,21 +24,6 @@ def cases():
     return list(dict.fromkeys(found + [f"{RUN} {s}" for s in SECTIONS if s not in scripts]))
 
 
-def shrink_diagnostics(file):
-    """It has no small size of its own."""
-    text = file.read_text("utf-8")
-    for full, small in {
-        "[(1, 100), (10, 100), (100, 60)]": "[(1, 2)]",
-        "[500, 1550, 4250]": "1550",
-        "[100, 200, 500]": "10",
-        ", max_tasks_per_child=1": "",
-        "[(100, 2000), (1000, 2000), (10_000, 400)]": "[(100, 100)]",
-    }.items():
-        assert full in text
-        text = text.replace(full, small)
-    file.write_text(text, "utf-8")
-
-
 @pytest.fixture
 def benchmark(tmp_path):
     """Runs a command on a copy of the benchmarks, since one of them draws into docs/."""
@@ -49,15 +34,7 @@ def benchmark(tmp_path):
     cone = pd.DataFrame({"z": z, "r_des_true": 18 + 4 * z})
     cone.to_parquet(tmp_path / "FOLDER" / "data" / "micecat_cone.parquet")
 
-    def run(command):
-        statuses = [0]
-        if "diagnostics" in command:
-            shrink_diagnostics(tmp_path / "benchmarks" / "diagnostics.py")
-        if "sky_cut.py" in command:
-            command, statuses = f"{command} --rows 100000", [0, 1]  # 1 is its verdict on the time
-        return shell(command, tmp_path, statuses, SIRENSCALE_BENCHMARK_SMALL="1")
-
-    return run
+    return lambda command: shell(command, tmp_path, SIRENSCALE_BENCHMARK_SMALL="1")
 
 
 @pytest.mark.parametrize("command", cases())

@@ -67,7 +67,7 @@ def environment(**variables):
     return os.environ | {"PATH": path, "PYTHONWARNINGS": "error"} | variables
 
 
-def shell(command, folder, statuses=(0,), **variables):
+def shell(command, folder, **variables):
     """What a command prints. It must succeed, and give no warning."""
     result = subprocess.run(
         ["bash", "-euc", command],
@@ -77,7 +77,7 @@ def shell(command, folder, statuses=(0,), **variables):
         text=True,
         check=False,
     )
-    assert result.returncode in statuses, result.stderr[-3000:]
+    assert result.returncode == 0, result.stderr[-3000:]
     assert not re.search("Warning|Traceback", result.stderr), result.stderr[-3000:]
     return result.stdout
 

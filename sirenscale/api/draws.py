@@ -15,7 +15,7 @@ from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
 from sirenscale.store.shelf import StoredSky
-from sirenscale.store.variables import describe
+from sirenscale.store.variables import attributes
 from sirenscale.study import checks, ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import TRUTH_KEYS, text
@@ -106,7 +106,7 @@ def events(
     scalars |= {"realization": number[0], "H0_true": block.H0_true[0]}
     found_events = _dataset("event", columns).assign_attrs(block.drawn_parameters())
     return found_events.assign_coords(
-        {name: ((), value, describe(name)) for name, value in scalars.items()}
+        {name: ((), value, attributes(name)) for name, value in scalars.items()}
     )
 
 

@@ -150,10 +150,11 @@ def run(
     if preload.is_alive():
         preload.join()
     if ledger.done.any():
+        from sirenscale.diagnostics.cube import TABLE_INPUTS
         from sirenscale.diagnostics.table import overview
-        from sirenscale.store.results import open_summaries
+        from sirenscale.store.results import load_variables
 
-        echo(overview(open_summaries(store)))
+        echo(overview(load_variables(store, TABLE_INPUTS)))
     require_success(ledger, store)
 
 
@@ -206,9 +207,10 @@ def summary(
 ) -> None:
     """Print the bias, coverage and verdict of each configuration."""
     from sirenscale.diagnostics import table
-    from sirenscale.store.results import open_summaries
+    from sirenscale.diagnostics.cube import TABLE_INPUTS
+    from sirenscale.store.results import load_variables
 
-    frame = table.summary(open_summaries(store), ["realization", *(pool or ())])
+    frame = table.summary(load_variables(store, TABLE_INPUTS), ["realization", *(pool or ())])
     echo(table.to_csv(frame) if csv else table.to_text(frame), nl=not csv)
 
 

@@ -9,7 +9,7 @@ from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import Cost
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
-_MAX_VALUES = 2**22  # 16 MiB of posteriors
+_MAX_VALUES = 7 * 2**20  # 28 MiB of posteriors. From 32 MiB, glibc maps each array afresh.
 _MAX_EVENTS = 2**19
 _MAX_NESTED = 32
 _TASK_SECONDS = 0.5

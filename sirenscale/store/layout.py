@@ -22,8 +22,8 @@ from sirenscale.store.files import PRIVATE, Damaged, Writer
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.variables import (
     DESCRIPTIONS,
+    attributes,
     cell_variables,
-    describe,
     line_dims,
     line_variables,
 )
@@ -76,13 +76,11 @@ def _metadata(manifest: Manifest, specs: dict[str, _Spec]) -> dict[str, Buffer]:
     store = MemoryStore(documents)
     group = zarr.create_group(store, attributes=manifest.attributes())
     for name, spec in specs.items():
-        attributes = describe(name)
+        own = attributes(name)
         if spec.values is None:
-            attributes["coordinates"] = "group"
+            own["coordinates"] = "group"
         if name == "H0_true":
-            attributes["drawn_from"] = (
-                "prior" if manifest.campaign.study.H0.true == "prior" else "fixed"
-            )
+            own["drawn_from"] = "prior" if manifest.campaign.study.H0.true == "prior" else "fixed"
         group.create_array(
             name,
             shape=tuple(sizes[dim] for dim in spec.dims),
@@ -97,7 +95,7 @@ def _metadata(manifest: Manifest, specs: dict[str, _Spec]) -> dict[str, Buffer]:
             # its first word while readers of the old metadata still find the numbers.
             chunk_key_encoding={"name": "default", "separator": "/" if spec.dtype is str else "."},
             dimension_names=spec.dims,
-            attributes=dict(attributes),
+            attributes=dict(own),
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")

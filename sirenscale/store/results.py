@@ -1,6 +1,7 @@
 """Reading a store."""
 
 import os
+from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,10 +32,10 @@ def open_results(store: str | os.PathLike[str]) -> "xr.Dataset":
     return results
 
 
-def open_summaries(store: str | os.PathLike[str]) -> "xr.Dataset":
-    """All but the posteriors, in memory: quicker for one table than a Dask graph."""
+def load_variables(store: str | os.PathLike[str], names: Sequence[str]) -> "xr.Dataset":
+    """Only these variables, in memory: quicker for one table than a Dask graph."""
     root = local_path(store)
-    return _open(root, Manifest.read(root)).drop_vars("log_posterior").load()
+    return _open(root, Manifest.read(root))[list(names)].load()
 
 
 def _open(root: Path, manifest: Manifest) -> "xr.Dataset":

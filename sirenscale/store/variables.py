@@ -44,7 +44,7 @@ DESCRIPTIONS = {
 }
 
 
-def describe(name: str) -> dict[str, str]:
+def attributes(name: str) -> dict[str, str]:
     long_name, units = DESCRIPTIONS[name.removeprefix("true_")]
     return {"long_name": "true " * name.startswith("true_") + long_name, "units": units}
 

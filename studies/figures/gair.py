@@ -115,6 +115,7 @@ def _plot_shapes(cube: xr.Dataset, **facets: str) -> Figure:
         ax.set_ylim(0, 1.08)
         if ax.get_ylabel():
             ax.set_ylabel("Posterior / peak")
+        ax.label_outer()
     H0 = cube["H0"].values
     figure.axes[0].set_xlim(H0[0] - 5, H0[-1] + 5)
     return figure
