@@ -36,6 +36,11 @@ class Analysis(Assumptions):
         """Whether the full likelihood differs from the standard one."""
         return self.redshift_likelihood == "full" and self.redshift_error.sigma > 0
 
+    @property
+    def has_jumps(self) -> bool:
+        """Whether the likelihood jumps at each H0 that brings a galaxy within the threshold."""
+        return self.selection == "step" and not self.redshift_error.sigma
+
     def conflict(self) -> str | None:
         """Why these assumptions cannot be analysed together, if they cannot."""
         if self.redshift_error.outlier_fraction and not self.redshift_error.sigma:

@@ -1,12 +1,13 @@
 """The analyst's catalogue of one line of sight, and the hosts that an analysis sees in it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from cachetools import LRUCache
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import Floats, Ints, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.completeness import MagnitudeLimit
 from sirenscale.physics.galaxies import Galaxies
@@ -25,6 +26,8 @@ class Catalog:
     #: Takes a realization's number to its observed redshifts. None where they are `galaxies().z`.
     observe: Callable[[int], Floats] | None = None
     limit: MagnitudeLimit | None = None
+    #: Keeps binned galaxies for the next analysis. Many catalogues can share one of bounded size.
+    binned: MutableMapping[object, SmoothedCatalogs] = field(default_factory=lambda: LRUCache(2))
     _condensed: dict[object, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @cached_property
@@ -57,38 +60,44 @@ class Catalog:
             batch = int(np.clip(_BATCH_NODES / nodes, 1, 256))
         else:
             batch = 1
-        for start in range(0, len(realizations), batch):
-            numbers = realizations[start : start + (batch if self.observe else 1)]
+        for rows in batches(len(realizations), batch):
+            numbers = realizations[rows] if self.observe else realizations[:1]
             if smooth:
                 seen = self._smoothed(model, analysis, numbers, sigma_dl)
             else:
                 seen = self._points(model, analysis, numbers[0], step)
-            yield slice(start, start + batch), seen + missing
+            yield rows, seen + missing
+
+    def steps(
+        self, model: HostModel, analysis: Analysis, realization: int
+    ) -> tuple[Floats, Floats]:
+        """The hosts' redshifts, taken as exact, and each one's share of the weight up to it."""
+        hosts = self._exact_hosts(analysis, realization)
+        weight = host_weights(model, hosts)
+        return hosts.z, weight / np.maximum(weight.cumsum(), 1e-300)
+
+    def _exact_hosts(self, analysis: Analysis, realization: int) -> Galaxies:
+        galaxies, bias = self.galaxies(), analysis.redshift_error.bias
+        if self.observe or bias:
+            seen = Galaxies.sorted(self.observed(realization) - bias, galaxies.columns, None)
+            galaxies = replace(galaxies, z=seen.z, columns=seen.columns)
+        return galaxies[int(galaxies.z.searchsorted(0, "right")) :].below(analysis.z_max)
 
     def _points(
         self, model: HostModel, analysis: Analysis, realization: int, step: float
     ) -> Sources:
         """Galaxies whose redshifts are taken as exact."""
-        bias = analysis.redshift_error.bias
-
-        def hosts() -> Galaxies:
-            galaxies = self.galaxies()
-            if self.observe or bias:
-                seen = Galaxies.sorted(self.observed(realization) - bias, galaxies.columns, None)
-                galaxies = replace(galaxies, z=seen.z, columns=seen.columns)
-            nearest = int(np.searchsorted(galaxies.z, 0, side="right"))
-            return galaxies[nearest:].below(analysis.z_max)
 
         def below(z: Floats) -> Floats:
-            galaxies = hosts()
-            total = np.append(0, np.cumsum(host_weights(model, galaxies)))
-            return total[None, np.searchsorted(galaxies.z, z)]
+            hosts = self._exact_hosts(analysis, realization)
+            total = np.append(0, np.cumsum(host_weights(model, hosts)))
+            return total[None, np.searchsorted(hosts.z, z)]
 
         each, rate = model.factors()
-        key = (each, analysis.z_max, bias, step)
+        key = (each, analysis.z_max, analysis.redshift_error.bias, step)
         if self.observe or key not in self._condensed:
-            galaxies = hosts()
-            self._condensed[key] = condense(galaxies.z, host_weights(each, galaxies), step)
+            hosts = self._exact_hosts(analysis, realization)
+            self._condensed[key] = condense(hosts.z, host_weights(each, hosts), step)
         z, weight = self._condensed[key]
         return Sources(z, (weight * rate(z))[None], below)
 
@@ -96,11 +105,15 @@ class Catalog:
         self, model: HostModel, analysis: Analysis, realizations: Ints, sigma_dl: float
     ) -> Sources:
         """Galaxies spread over their redshift posteriors."""
-        weight, error = own_weights(model, self.galaxies()), analysis.redshift_error
-        if not weight.any():
-            return NO_SOURCES
-        draws = map(self.observed, realizations)
-        smoothed = SmoothedCatalogs(draws, weight, error, self.extent.z_range[1], analysis.Om0)
+        error = analysis.redshift_error
+        key = (self, model.factors()[0], error, analysis.Om0, realizations.tobytes())
+        if key not in self.binned:
+            weight = own_weights(model, self.galaxies())
+            if not weight.any():
+                return NO_SOURCES
+            draws, depth = map(self.observed, realizations), self.extent.z_range[1]
+            self.binned[key] = SmoothedCatalogs(draws, weight, error, depth, analysis.Om0)
+        smoothed = self.binned[key]
         low, high = smoothed.posteriors.z_range
         high = min(high, analysis.z_max)
         if high <= low:

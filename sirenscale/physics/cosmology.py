@@ -22,7 +22,8 @@ _STEP = 2.0**-13  # of the table in ln(1+z); linear interpolation is then good t
 
 def expansion_rate(z: ArrayLike, Om0: float) -> Floats:
     """E(z) = H(z) / H0."""
-    return np.asarray(np.sqrt(Om0 * (1 + np.asarray(z, float)) ** 3 + 1 - Om0))
+    stretch = 1 + np.asarray(z, float)
+    return np.asarray(np.sqrt(Om0 * stretch * stretch * stretch + 1 - Om0))
 
 
 @lru_cache(maxsize=64)

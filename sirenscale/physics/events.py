@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sirenscale.physics import lattice
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import Floats, Ints, batches
 
 _SMALLEST_DISTANCE = 1e-12  # Mpc; nearer to zero, an event's likelihood no longer changes
 _NEGATIVE = 2**40  # sets the nodes of negative distances apart from the others
@@ -73,6 +73,8 @@ class Events:
         return len(self.realizations), len(self.thresholds), len(self.n_gw)
 
     def __getitem__(self, rows: Ints | slice) -> Self:
+        if isinstance(rows, slice) and rows == slice(0, len(self.dl)):
+            return self  # with its histograms
         return replace(
             self, dl=self.dl[rows], los=self.los[rows], realizations=self.realizations[rows]
         )
@@ -91,31 +93,44 @@ class Events:
     def _histogram(self, dl: Floats, row: Ints, step: float) -> Histogram:
         # Single precision moves an event by less than a millionth of its distance.
         size = np.abs(dl.astype(np.float32)).clip(_SMALLEST_DISTANCE, 1e30)
-        first, shares = lattice.stencil(np.log(size).astype(float) / step)
+        position = np.divide(np.log(size), step, dtype=float)
+        first = lattice.first_node(position)
         low, span = first.min(), np.ptp(first) + 4
         first[dl < 0] += span
         nodes, column = lattice.compact(first, 4)
         nodes[nodes >= low + span] += _NEGATIVE - span
 
-        rows = prod(self.shape)
-        count = np.diff(row.searchsorted(np.arange(rows + 1))).reshape(self.shape)
-        if 40 * len(dl) < rows * len(nodes):
-            # Few events a row. Each goes into its own n_gw's row and into those of larger ones.
-            later = len(self.n_gw) - row % len(self.n_gw)
-            event = np.repeat(np.arange(len(dl)), later)
-            row = row[event] + np.arange(len(event)) - np.repeat(np.cumsum(later) - later, later)
-            index = np.repeat(row, 4), np.add.outer(column[event], np.arange(4)).ravel()
-            weight = csr_array((shares.T[event].ravel(), index), shape=(rows, len(nodes)))
-        else:
-            flat = np.zeros(rows * len(nodes))
-            column += row * len(nodes)
-            for node in range(4):
-                np.add.at(flat[node:], column, shares[node])
-            nested = flat.reshape(-1, len(self.n_gw), len(nodes))
-            for shell in range(1, len(self.n_gw)):
-                nested[:, shell] += nested[:, shell - 1]
-            weight = flat.reshape(rows, len(nodes))
+        shape = prod(self.shape), len(nodes)
+        add_up = _sparse if 40 * len(dl) < prod(shape) else _dense
+        weight = add_up(row, column, position, shape, len(self.n_gw))
+        count = np.diff(row.searchsorted(np.arange(shape[0] + 1))).reshape(self.shape)
         return Histogram(nodes, weight, count.cumsum(axis=-1, dtype=float))
+
+
+def _dense(
+    row: Ints, column: Ints, position: Floats, shape: tuple[int, int], shells: int
+) -> Floats:
+    """Each event goes into its `row` at four nodes from `column`, and into those of larger n_gw."""
+    flat = np.zeros(prod(shape))
+    for events in batches(len(row), 2**13):
+        index = row[events] * shape[1] + column[events]
+        for node, shares in enumerate(lattice.weights(position[events])):
+            np.add.at(flat[node:], index, shares)
+    nested = flat.reshape(-1, shells, shape[1])
+    for shell in range(1, shells):
+        nested[:, shell] += nested[:, shell - 1]
+    return flat.reshape(shape)
+
+
+def _sparse(
+    row: Ints, column: Ints, position: Floats, shape: tuple[int, int], shells: int
+) -> csr_array:
+    """The same, for few events in a row."""
+    later = shells - row % shells
+    event = np.repeat(np.arange(len(row)), later)
+    row = row[event] + np.arange(len(event)) - np.repeat(np.cumsum(later) - later, later)
+    index = np.repeat(row, 4), np.add.outer(column[event], np.arange(4)).ravel()
+    return csr_array((lattice.weights(position).T[event].ravel(), index), shape=shape)
 
 
 def by_line_of_sight(los: Ints) -> dict[int, Ints | slice]:

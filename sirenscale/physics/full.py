@@ -12,7 +12,7 @@ from scipy.sparse import eye_array
 
 from sirenscale.errors import InputError
 from sirenscale.physics import importance, lattice
-from sirenscale.physics.arrays import AnyFloats, Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
@@ -193,7 +193,7 @@ class _ExactLikelihood:
     def integral(self, chance: Floats) -> Floats:
         """ln Σ chance × L for one galaxy at each z."""
         parts = []
-        for rows in (slice(start, start + 256) for start in range(0, len(chance), 256)):
+        for rows in batches(len(chance), 256):
             on_nodes = self._log_kernel[:, rows].T @ self._combine + self._offset
             on_nodes += np.log(chance[rows, None])
             parts.append(log_total(lattice.interpolate(on_nodes, self._position)))

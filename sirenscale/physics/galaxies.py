@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import Floats, Ints, batches
 from sirenscale.physics.cosmology import MAX_REDSHIFT
 
 _KL_BINS = 20
@@ -84,8 +84,8 @@ def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False) -> flo
             starts = values.searchsorted(low + np.arange(_KL_BINS) / scale)
             return np.asarray(np.diff(starts, append=len(values)) / len(values))
         counts = np.zeros(_KL_BINS)
-        for start in range(0, len(values), 2**14):
-            bins = (values[start : start + 2**14] - low) * scale
+        for block in batches(len(values), 2**14):
+            bins = (values[block] - low) * scale
             counts += np.bincount(bins.astype(np.intp), minlength=_KL_BINS)
         return counts / len(values)
 

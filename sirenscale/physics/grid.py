@@ -1,6 +1,7 @@
 """The H0 nodes on which posteriors are integrated, whatever the stored points are."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import ceil
 from typing import Self
@@ -8,9 +9,12 @@ from typing import Self
 import numpy as np
 
 from sirenscale.physics.arrays import Floats
+from sirenscale.physics.integrals import gauss_nodes, gauss_weights
 
-#: The number of nodes is a multiple of this.
+#: The number of nodes of a `SmoothGrid` is a multiple of this.
 BLOCK = 16
+#: Past this a grid is not refined.
+MAX_INTERVALS = 2**17
 
 _RAMP = 1.8  # nodes in which the spacing shrinks by e at an end of the prior
 _END = 2 * BLOCK  # nodes in each such ramp
@@ -21,17 +25,46 @@ def narrowest_width(sigma_dl: float, n_gw: int) -> float:
     return float(1 / np.sqrt(n_gw * (sigma_dl**-2 + 2)))
 
 
-@dataclass(frozen=True)
-class Grid:
+@dataclass(frozen=True, eq=False)
+class Grid(ABC):
+    """A rule for integrals over H0 from `min` to `max`, with some even `intervals` in ln H0."""
+
+    min: float
+    max: float
+    intervals: int
+
+    @cached_property
+    @abstractmethod
+    def H0(self) -> Floats:
+        """The nodes."""
+
+    @cached_property
+    @abstractmethod
+    def dH0(self) -> Floats:
+        """Their weights."""
+
+    def __len__(self) -> int:
+        return len(self.H0)
+
+    def finer(self, factor: int) -> Self:
+        return replace(self, intervals=factor * self.intervals)
+
+    @property
+    def centre(self) -> float:
+        return (self.min + self.max) / 2
+
+    @cached_property
+    def powers(self) -> Floats:
+        """(H0 - centre)^k for k = 0, 1 and 2, as (k, node)."""
+        return np.vander(self.H0 - self.centre, 3, increasing=True).T.astype(float, order="C")
+
+
+class SmoothGrid(Grid):
     """Nodes that are evenly spaced in ln H0, but crowd geometrically toward the prior's two edges.
 
     The integrand then vanishes smoothly at both ends, so a plain sum converges exponentially, also
     for a posterior that is pressed against an edge.
     """
-
-    min: float
-    max: float
-    intervals: int
 
     @classmethod
     @lru_cache(maxsize=16)
@@ -40,9 +73,6 @@ class Grid:
         width = narrowest_width(sigma_dl, n_gw)
         intervals = np.maximum(2 * np.log(max / min) / width, 64)
         return cls(min, max, BLOCK * ceil(intervals / BLOCK))
-
-    def finer(self, factor: int) -> Self:
-        return type(self)(self.min, self.max, factor * self.intervals)
 
     @property
     def _step(self) -> float:
@@ -74,11 +104,28 @@ class Grid:
         ramps = -np.logaddexp(0, -t) - np.logaddexp(0, t - self.intervals / _RAMP)
         return np.asarray(self._step * self.H0 * np.exp(ramps))
 
-    @cached_property
-    def centre(self) -> float:
-        return (self.min + self.max) / 2
+
+@dataclass(frozen=True, eq=False)
+class JumpGrid(Grid):
+    """For a posterior that jumps: the two Gauss-Legendre nodes of each segment between `edges`."""
+
+    #: The H0 at which it does.
+    jumps: Floats
+
+    @classmethod
+    def resolving(cls, min: float, max: float, sigma_dl: float, n_gw: int, jumps: Floats) -> Self:
+        """Between jumps only the numerator changes, and each event's goes about as H0³."""
+        step = np.minimum(narrowest_width(sigma_dl, n_gw) / 4, 1 / (4 * n_gw))
+        return cls(min, max, int(np.clip(np.log(max / min) / step, 256, MAX_INTERVALS)), jumps)
 
     @cached_property
-    def powers(self) -> Floats:
-        """(H0 - centre)^k for k = 0, 1 and 2, as (k, node)."""
-        return np.asarray((self.H0 - self.centre) ** np.arange(3)[:, None])
+    def edges(self) -> Floats:
+        return np.union1d(np.geomspace(self.min, self.max, self.intervals + 1), self.jumps)
+
+    @cached_property
+    def H0(self) -> Floats:
+        return gauss_nodes(self.edges, 2)
+
+    @cached_property
+    def dH0(self) -> Floats:
+        return gauss_weights(self.edges, 2)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, batches
 from sirenscale.physics.delay import delayed_rate
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.luminosity import LN_L_PER_MAG, MICE
@@ -101,8 +101,8 @@ def _fitted_rate(gamma: float, z: Floats) -> Floats:
 def _in_blocks(function: Callable[[Floats], Floats], values: Floats) -> Floats:
     """On millions of galaxies, single precision and blocks that fit the cache save most time."""
     result = np.empty(len(values))
-    for start in range(0, len(values), 2**14):
-        result[start : start + 2**14] = function(values[start : start + 2**14])
+    for block in batches(len(values), 2**14):
+        result[block] = function(values[block])
     return result
 
 

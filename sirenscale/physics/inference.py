@@ -1,25 +1,30 @@
 """From events and catalogues to posteriors: the one path that campaigns and single calls share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.physics import full, importance, marginal
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
+from sirenscale.physics.cosmology import scaled_distance
 from sirenscale.physics.events import Events
-from sirenscale.physics.grid import Grid
-from sirenscale.physics.hosts import HostFamily
+from sirenscale.physics.grid import MAX_INTERVALS, Grid, JumpGrid, SmoothGrid
+from sirenscale.physics.hosts import HostFamily, extremes
 from sirenscale.physics.likelihood import Curves, lattice_step, log_likelihood
 from sirenscale.physics.posterior import summarise
 
+Posteriors = dict[str, NDArray[np.float32]]
+
 _SUMMARIES = ("rank", "mean", "std", "median")
 _MAX_VALUES = 2**21  # of ln L at one time
-_MAX_INTERVALS = 2**15  # past this a grid is not refined; only a jump in ln L asks for more
+# A grid is cut at the largest jumps of ln L. Smaller ones average out.
+_MAX_JUMPS, _SMALLEST_JUMP = 2**17, 0.02
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,25 @@ class Inference:
         """Why a posterior is NaN."""
         return importance.FAILURE if self.analysis.is_full else marginal.FAILURE
 
-    def grid(self, events: Events, low: float, high: float) -> Grid:
-        grid = Grid.resolving(low, high, events.sigma_dl, events.n_gw[-1])
-        jagged = self.analysis.selection == "step" and not self.analysis.redshift_error.sigma
-        return grid.finer(max(1, _MAX_INTERVALS // 4 // grid.intervals)) if jagged else grid
+    def grid(self, events: Events, low: float, high: float) -> SmoothGrid | JumpGrid:
+        """For the posteriors of `events`, whose realizations must share their jumps."""
+        needs = low, high, events.sigma_dl, events.n_gw[-1]
+        if self.analysis.has_jumps:
+            return JumpGrid.resolving(*needs, self._jumps(events, low, high))
+        return SmoothGrid.resolving(*needs)
+
+    def _jumps(self, events: Events, low: float, high: float) -> Floats:
+        """The H0 at which a host's true distance passes a threshold, and ln L drops by much."""
+        places, sizes = [], []
+        for catalog, model in product(self.catalogs, extremes(self.analysis.f_rate)):
+            z, gain = catalog.steps(model, self.analysis, events.realizations[0])
+            size = gain * events.n_gw[-1] / len(self.catalogs)
+            large = size > _SMALLEST_JUMP
+            H0 = scaled_distance(z[large], self.analysis.Om0) / events.thresholds[:, None]
+            inside = (low < H0) & (high > H0)
+            places.append(H0[inside])
+            sizes.append(np.broadcast_to(size[large], H0.shape)[inside])
+        return np.concatenate(places)[np.concatenate(sizes).argsort(stable=True)[-_MAX_JUMPS:]]
 
     def log_likelihood(
         self, events: Events, grid: Grid | None, H0: Floats
@@ -70,19 +90,27 @@ class Inference:
             return plain(model), ess
         return Curves(values, np.zeros((*events.shape, 1))), ess
 
-    def posteriors(
-        self, events: Events, H0: Floats, H0_true: Floats, grid: Grid | None = None
-    ) -> dict[str, NDArray[np.float32]]:
+    def posteriors(self, events: Events, H0: Floats, H0_true: Floats) -> Posteriors:
         """`log_posterior` at `H0` under a flat prior over its range, its summaries and `ess`.
 
         Each has the shape (realization, threshold, n_gw, ...). They are NaN where `failure` holds.
         """
-        grid = grid or self.grid(events, H0[0], H0[-1])
+        # Redshifts that are observed afresh move the jumps.
+        apart = self.analysis.has_jumps and any(catalog.observe for catalog in self.catalogs)
+        return _joined(
+            self._on_grid(events[rows], H0, H0_true[rows], self.grid(events[rows], H0[0], H0[-1]))
+            for rows in batches(len(H0_true), 1 if apart else len(H0_true))
+        )
+
+    def _on_grid(
+        self, events: Events, H0: Floats, H0_true: Floats, grid: SmoothGrid | JumpGrid
+    ) -> Posteriors:
         batch = max(1, _MAX_VALUES // (events.shape[1] * events.shape[2] * (len(grid) + len(H0))))
         if len(H0_true) > batch:
-            rows = [slice(start, start + batch) for start in range(0, len(H0_true), batch)]
-            parts = [self.posteriors(events[part], H0, H0_true[part], grid) for part in rows]
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return _joined(
+                self._on_grid(events[rows], H0, H0_true[rows], grid)
+                for rows in batches(len(H0_true), batch)
+            )
 
         curves, ess = self.log_likelihood(events, grid, H0)
         values = curves.values.reshape(ess.size, -1)
@@ -100,8 +128,15 @@ class Inference:
             array[failed] = np.nan
         result = {name: array.reshape(ess.shape + array.shape[1:]) for name, array in flat.items()}
         coarse = np.flatnonzero(~summary.resolved.reshape(len(ess), -1).all(axis=1))
-        if len(coarse) and grid.intervals < _MAX_INTERVALS:
-            again = self.posteriors(events[coarse], H0, H0_true[coarse], grid.finer(4))
+        if len(coarse) and grid.intervals < MAX_INTERVALS:
+            again = self._on_grid(events[coarse], H0, H0_true[coarse], grid.finer(4))
             for name, array in result.items():
                 array[coarse] = again[name]
         return result
+
+
+def _joined(parts: Iterable[Posteriors]) -> Posteriors:
+    first, *rest = parts
+    if not rest:
+        return first
+    return {name: np.concatenate([part[name] for part in (first, *rest)]) for name in first}

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sirenscale.physics.arrays import AnyFloats, Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints, batches
 
 #: Nodes under each point of a smooth curve that `interpolate` reads.
 CURVE_ORDER = 8
@@ -24,15 +24,19 @@ def basis(order: int) -> Floats:
     return np.linalg.inv(np.vander(nodes, increasing=True)).astype(float)
 
 
-def stencil(position: Floats, order: int = 4) -> tuple[Ints, Floats]:
-    """The first of the `order` nodes around each position, and their weights (node, point)."""
-    cell = np.floor(position)
+def first_node(position: Floats, order: int = 4) -> Ints:
+    """The first of the `order` nodes around each position."""
+    return np.floor(position).astype(np.intp) - (order // 2 - 1)
+
+
+def weights(position: Floats, order: int = 4) -> Floats:
+    """Those of the `order` nodes around each position, as (node, point)."""
     powers = np.empty((order, len(position)))
     powers[0] = 1
-    np.subtract(position, cell, out=powers[1])
+    np.subtract(position, np.floor(position), out=powers[1])
     for power in range(2, order):
         np.multiply(powers[power - 1], powers[1], out=powers[power])
-    return cell.astype(np.intp) - (order // 2 - 1), basis(order).T @ powers
+    return basis(order).T @ powers
 
 
 def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
@@ -59,22 +63,22 @@ def interpolate(curves: NDArray[Real], position: Floats) -> NDArray[Real]:
     """Curves (..., node) on `curve_nodes(position)`, at `position`, in their own precision."""
     rows = curves.reshape(-1, curves.shape[-1])
     values = np.empty((len(rows), len(position)), curves.dtype)
-    for points, nodes, weights in _bands(position.tobytes(), curves.dtype):
-        np.matmul(rows[:, nodes], weights, out=values[:, points])
+    for points, nodes, band in _bands(position.tobytes(), curves.dtype):
+        np.matmul(rows[:, nodes], band, out=values[:, points])
     return values.reshape(*curves.shape[:-1], -1)
 
 
 @lru_cache(maxsize=8)
 def _bands(positions: bytes, dtype: DTypeLike) -> list[tuple[slice, slice, AnyFloats]]:
     """The interpolation matrix, as small dense blocks along its band."""
-    first, weights = stencil(np.frombuffer(positions), CURVE_ORDER)
+    position = np.frombuffer(positions)
+    first, shares = first_node(position, CURVE_ORDER), weights(position, CURVE_ORDER)
     first -= first.min()
     bands = []
-    for start in range(0, len(first), 96):
-        points = slice(start, start + 96)
+    for points in batches(len(first), 96):
         low, high = first[points].min(), first[points].max() + CURVE_ORDER
         block = np.zeros((len(first[points]), high - low), dtype)
         columns = first[points, None] - low + np.arange(CURVE_ORDER)
-        np.put_along_axis(block, columns, weights[:, points].T, axis=1)
+        np.put_along_axis(block, columns, shares[:, points].T, axis=1)
         bands.append((points, slice(low, high), block.T.copy()))
     return bands

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sirenscale.errors import InputError
 from sirenscale.physics import lattice
-from sirenscale.physics.arrays import AnyFloats, Floats, Ints
+from sirenscale.physics.arrays import AnyFloats, Floats, Ints, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.cosmology import scaled_distance
@@ -187,8 +187,7 @@ def _sum_over_events(
     """Adds the sum of ln F over each row's events to `total` (realization, ..., H0 node)."""
     weight = histogram.rows(rows) if len(table) == 1 else histogram.dense(rows)
     runs = sliding_window_view(table, total.shape[-1], axis=1)
-    width = max(1, 2**20 // len(starts))
-    for nodes in (slice(start, start + width) for start in range(0, total.shape[-1], width)):
+    for nodes in batches(total.shape[-1], max(1, 2**20 // len(starts))):
         part = total[..., nodes]
         if len(table) == 1:
             part += (weight @ runs[0, starts, nodes]).reshape(part.shape)

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from sirenscale.physics.arrays import Floats
+from sirenscale.physics.integrals import gauss_nodes, gauss_weights, rule
 
 #: Integrals over redshift start here. The volume below it is nothing.
 MIN_REDSHIFT = 1e-6
 
 _ORDER = 6
-_NODES, _WEIGHTS = legendre.leggauss(_ORDER)
+_NODES, _WEIGHTS = rule(_ORDER)
 # Takes the nodes' masses to the Legendre series of the mass below a point of the panel.
 _ANTIDERIVATIVE = legendre.legint(
     np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1)) / _WEIGHTS, lbnd=-1
@@ -40,11 +41,11 @@ class Panels:
 
     @property
     def z(self) -> Floats:
-        return (self.edges[:-1, None] + np.outer(np.diff(self.edges), (_NODES + 1) / 2)).ravel()
+        return gauss_nodes(self.edges, _ORDER)
 
     @property
     def dz(self) -> Floats:
-        return np.outer(np.diff(self.edges), _WEIGHTS / 2).ravel()
+        return gauss_weights(self.edges, _ORDER)
 
     def below(self, mass: Floats, z: Floats) -> Floats:
         """Of the masses (row, node), the part below each z, which may lie inside a panel."""

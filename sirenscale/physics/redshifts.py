@@ -154,6 +154,10 @@ class SmoothedCatalogs:
         observed = error.from_lattice(keys // 2)
         self.posteriors = RedshiftPosteriors(observed, (keys % 2).astype(float), error, depth, Om0)
 
+    @property
+    def nbytes(self) -> int:
+        return self._weight.nbytes
+
     def density(self, z: Floats) -> Floats:
         """The weight per unit redshift, with the shape (draw, z)."""
         return self.posteriors.mix(self._weight, z)

@@ -39,6 +39,7 @@ class Hosts:
         self._Om0, self._sigma_dl = truth.Om0, sigma_dl
         self._starts = slice_starts(self._z, sigma_dl / 8)
         self._near = scaled_distance(self._z[self._starts], truth.Om0)
+        self.slices = len(self._starts)
         self._slice_weight = np.add.reduceat(self._weight, self._starts)
 
     @cached_property
@@ -81,14 +82,13 @@ class Hosts:
         slice is drawn in proportion to that range. So hosts follow w × P_det exactly.
         """
         bound = detection_probability(self._near, reach[:, None], self._sigma_dl)
-        slices = bound.shape[1]
-        edges = np.zeros((len(reach), slices + 1))
+        edges = np.zeros((len(reach), self.slices + 1))
         np.cumsum(bound * self._slice_weight, axis=1, out=edges[:, 1:])
         scale = edges[:, -1].copy()
         edges /= scale[:, None]
         # One increasing array lets a single search serve all rows.
         stacked = (edges[:, :-1] + np.arange(len(reach), dtype=float)[:, None]).ravel()[1:]
-        by_chance = Search(stacked, partial(evenly, per_unit=2 * slices))
+        by_chance = Search(stacked, partial(evenly, per_unit=2 * self.slices))
         # Within a slice, a uniform number maps linearly to the running weight of its galaxies.
         slope = (scale[:, None] / np.maximum(bound, 1e-300)).ravel()
         lower, bound = edges[:, :-1].ravel(), bound.ravel()

@@ -7,14 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import Floats, Ints, batches
 from sirenscale.physics.assumptions import Truth
 from sirenscale.physics.events import by_line_of_sight
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostFamily
 from sirenscale.physics.sampler import Hosts
 
-_BATCH_EVENTS = 2**15  # their arrays stay in the processor's cache
+# A batch of realizations has at most so many events, and so many pairs of a threshold and a slice
+# of hosts. Their arrays then stay in the processor's cache.
+_BATCH_EVENTS, _BATCH_SLICES = 2**17, 2**18
 
 
 class Chance(Protocol):
@@ -71,8 +73,8 @@ def simulate(
                 )
         else:
             hosts = Hosts(galaxies, truth.f_rate, truth, sigma_dl)
-            for row in range(0, len(H0), batch):
-                yield slice(row, min(row + batch, len(H0))), hosts
+            batch = max(1, min(batch, _BATCH_SLICES // (len(thresholds) * hosts.slices)))
+            yield from ((rows, hosts) for rows in batches(len(H0), batch))
 
     if len(sky) == 1:
         los = np.broadcast_to(np.intp(0), shape)
@@ -88,8 +90,7 @@ def simulate(
     each = los[0].size
     for number, mine in by_line_of_sight(los).items():
         count = los.size if isinstance(mine, slice) else len(mine)
-        batch = int(min(max(_BATCH_EVENTS * len(H0) // count, 1), 256))
-        for rows, hosts in populations(sky[number], batch):
+        for rows, hosts in populations(sky[number], _BATCH_EVENTS * len(H0) // count):
             first, last = rows.start * each, rows.stop * each
             if isinstance(mine, slice):
                 part: Ints | slice = slice(first, last)

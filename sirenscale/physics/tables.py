@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.cosmology import redshift_at
 from sirenscale.physics.detector import (
@@ -47,15 +47,15 @@ def log_event_density(
 
 def log_detected_weight(distance: Floats, weight: Floats, reach: Floats, sigma_dl: float) -> Floats:
     """ln Σ w P_det for thresholds `reach` in the units of `distance`, as (row, *reach.shape)."""
-    table, length = np.empty((len(weight), reach.size)), max(1, 2**18 // len(distance))
-    for start in range(0, reach.size, length):
-        block = reach.ravel()[start : start + length]
+    table = np.empty((len(weight), reach.size))
+    for points in batches(reach.size, max(1, 2**18 // len(distance))):
+        block = reach.ravel()[points]
         total = weight @ _detection_matrix(distance.tobytes(), block.tobytes(), sigma_dl)
         if total.min() > 1e-200 * max(weight.max(), 1):
-            table[:, start : start + length] = np.log(total)
+            table[:, points] = np.log(total)
         else:
             log_chance = log_detection_probability(distance, block[:, None], sigma_dl)
-            table[:, start : start + length] = log_sum(log_chance, weight)
+            table[:, points] = log_sum(log_chance, weight)
     return table.reshape(len(weight), *reach.shape)
 
 

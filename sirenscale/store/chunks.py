@@ -10,7 +10,7 @@ from sirenscale.study.cost import Cost
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
 _MAX_VALUES = 7 * 2**20  # 28 MiB of posteriors. From 32 MiB, glibc maps each array afresh.
-_MAX_EVENTS = 2**19
+_EVENTS, _MAX_EVENTS = 2**19, 2**21  # the more only to repay a slow setup
 _MAX_NESTED = 32
 _TASK_SECONDS = 0.5
 _MIN_POSTERIORS = 8  # however slow they are: cluster file systems limit the number of files
@@ -35,7 +35,8 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     room = min(
         _MAX_VALUES // len(cube.H0), max(_MIN_POSTERIORS, int(seconds / each * configurations))
     )
-    draws = max(1, _MAX_EVENTS // max(cube.values("n_gw")))
+    events = _EVENTS if seconds == _TASK_SECONDS else _MAX_EVENTS
+    draws = max(1, events // max(cube.values("n_gw")))
 
     chunks = dict.fromkeys(sizes, 1)
 
@@ -47,7 +48,8 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     fill("n_gw", _MAX_NESTED)
     fill("threshold", draws)
     draws //= chunks["threshold"]
-    fill("realization", min(draws, _SHARED_REALIZATIONS))
+    # Where each realization has tables of its own, it is the analyses that share the most.
+    fill("realization", min(draws, _SHARED_REALIZATIONS, max(32, 10 * setup / each)))
     for name in (*ANALYSIS_KEYS, *TRUTH_KEYS):
         if name in sizes:
             fill(name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sirenscale.physics.grid import Grid
+from sirenscale.physics.grid import SmoothGrid
 from sirenscale.physics.hosts import HostFamily
 from sirenscale.physics.redshifts import EXACT
 from sirenscale.study.campaign import Campaign
@@ -63,16 +63,14 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
         weighing = _GALAXY_WEIGHED * galaxies + members * 4e-4
         each += _EVENT * thresholds * n_gw + weighing * isinstance(truth.f_rate, HostFamily)
         setup += weighing
-        grid = len(Grid.resolving(cube.H0[0], cube.H0[-1], sigma_dl, n_gw))
+        grid = len(SmoothGrid.resolving(cube.H0[0], cube.H0[-1], sigma_dl, n_gw))
         for own in cube.combinations(*ANALYSIS_KEYS):
             analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
             models = (
                 (40, 900)[len(m.ranges) - 1] if isinstance(m := analysis.f_rate, HostFamily) else 1
             )
-            jagged = analysis.selection == "step" and not analysis.redshift_error.sigma
-            values = _VALUE_SUMMED * (max(grid, 140_000) if jagged else grid) + _VALUE_STORED * len(
-                cube.H0
-            )
+            nodes = grid + analysis.has_jumps * (20 * n_gw + min(galaxies, 200 * n_gw))
+            values = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)
             each += posteriors * values * (1 + models) / 2
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             if analysis.is_full:

@@ -6,12 +6,13 @@ from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
+from cachetools import LRUCache
 
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.assumptions import Truth
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.galaxies import Galaxies, kl_divergence
-from sirenscale.physics.redshifts import EXACT
+from sirenscale.physics.redshifts import EXACT, SmoothedCatalogs
 from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Label
@@ -19,6 +20,7 @@ from sirenscale.study.lines import area_deg2
 
 #: The most galaxies that stay in memory, unless one line of sight has more.
 _RESIDENT_GALAXIES = 5_000_000
+_BINNED_BYTES = 2**25
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,12 @@ class Sky:
 
     def __init__(self, campaign: Campaign, files: Callable[[str], Galaxies]) -> None:
         self.campaign, self._files = campaign, files
-        self._resident: dict[tuple[str, int | None], Sample] = {}
-        self._held = 0
+        self._resident = LRUCache[tuple[str, int | None], Sample](
+            _RESIDENT_GALAXIES, lambda sample: min(len(sample.galaxies), _RESIDENT_GALAXIES)
+        )
+        self._binned = LRUCache[object, SmoothedCatalogs](
+            _BINNED_BYTES, lambda binned: min(binned.nbytes, _BINNED_BYTES)
+        )
         self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
         self._observer = lru_cache(maxsize=1)(
             lambda error, seen, Om0: error.observer(seen.z, seen.z_range[1], Om0)
@@ -61,11 +67,9 @@ class Sky:
 
     def _sample(self, los: str, size: int | None) -> Sample:
         if (los, size) not in self._resident:
-            sample = self._whole(los) if size is None else self.thinned(los, size)
-            self._held += len(sample.galaxies)
-            while self._held > _RESIDENT_GALAXIES and self._resident:
-                self._held -= len(self._resident.pop(next(iter(self._resident))).galaxies)
-            self._resident[los, size] = sample
+            self._resident[los, size] = (
+                self._whole(los) if size is None else self.thinned(los, size)
+            )
         return self._resident[los, size]
 
     def _whole(self, los: str) -> Sample:
@@ -79,11 +83,12 @@ class Sky:
 
     def thinned(self, los: str, size: int) -> Sample:
         whole = self._sample(los, None).galaxies
-        kept = whole.subsample(
-            size, seeds.generator(self.campaign.study.seed, "subsample", los, size)
-        )
         if not len(whole):
-            return Sample(kept, (np.nan, np.nan))
+            return Sample(whole, (np.nan, np.nan))
+        if size >= len(whole):
+            return Sample.whole(whole)
+        rng = seeds.generator(self.campaign.study.seed, "subsample", los, size)
+        kept = whole.subsample(size, rng)
         in_magnitude = np.nan
         if "abs_mag" in whole.columns:
             in_magnitude = kl_divergence(kept.columns["abs_mag"], whole.columns["abs_mag"])
@@ -105,4 +110,4 @@ class Sky:
             )
             return np.asarray(self._observer(error, galaxies(), truth.Om0)(rng))
 
-        return Catalog(galaxies, None if error == EXACT else observe, limit)
+        return Catalog(galaxies, None if error == EXACT else observe, limit, self._binned)

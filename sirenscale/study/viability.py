@@ -76,7 +76,7 @@ def check_galaxies(sky: Sky, los: str) -> None:
                     continue
                 if not len(hosts_z):
                     raise InputError("The analysis sees no possible host.")
-                if analysis.selection == "step" and not analysis.redshift_error.sigma:
+                if analysis.has_jumps:
                     within = hosts_z[0] < redshift_at(threshold * cube.H0[0], analysis.Om0)
                     require_detectable(np.full((1, 1, 1), within), np.array([threshold]), cube.H0)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mocks import H0, around_peak, detections, volume_limited
+from mocks import H0, around_peak, detections, run, volume_limited
 
 import sirenscale as ss
 from sirenscale.physics import inference, likelihood
@@ -115,3 +115,22 @@ def test_without_clustering_nearby_events_say_nothing():
     ]
     assert spreads[0] < 0.1
     assert spreads[1] > 10
+
+
+@pytest.mark.parametrize("H0_min", [40, 60])
+def test_a_campaign_in_single_precision_is_as_exact_as_one_call(tmp_path, H0_min):
+    """With so wrong an Om0 the peak lies far below 60, and ln L is steep all over the prior."""
+    z = np.array([1.0, 1.3])
+    study = {
+        "realizations": 3,
+        "los": [{"name": "a", "z": z}],
+        "events": {"n_gw": 10_000, "sigma_dl": 0.02, "threshold": 30_000},
+        "H0": {"min": H0_min, "max": 80, "true": 70, "points": 20_001},
+        "analysis": {"Om0": 0.9},
+    }
+    stored = run(study, tmp_path).squeeze()["log_posterior"].isel(realization=2)
+    top = stored.where(stored > stored.max() - 300, drop=True)[:60]
+    dl = ss.events(study, realization=2)["dl"].values
+    alone = ss.log_likelihood(dl, top["H0"].values, z, None, 0.02, 30_000, Om0=0.9)
+    assert len(top) > 1
+    assert np.ptp(top.values - alone) < 2e-3

@@ -1,11 +1,15 @@
+import direct
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mocks import run
+from mocks import run, volume_limited
+from scipy.integrate import cumulative_trapezoid
+from scipy.interpolate import CubicSpline
 from scipy.stats import truncnorm
 
-from sirenscale.physics.grid import Grid
+import sirenscale as ss
+from sirenscale.physics.grid import SmoothGrid
 from sirenscale.physics.posterior import summarise
 
 
@@ -14,7 +18,7 @@ def test_summaries_are_those_of_a_truncated_gaussian(centre, width, quantile):
     """Also where it is pressed against an edge of the prior, once the grid resolves it."""
     width = max(width, 0.03 * max(40 - centre, centre - 120))  # SciPy's moments fail farther out
     exact = truncnorm((40 - centre) / width, (120 - centre) / width, centre, width)
-    grid = Grid(40, 120, 64)
+    grid = SmoothGrid(40, 120, 64)
     while not (
         found := summarise(exact.logpdf(grid.H0)[None], grid, exact.ppf([quantile]))
     ).resolved:
@@ -39,3 +43,40 @@ def test_summaries_do_not_depend_on_the_stored_grid(tmp_path):
     density = np.exp(fine["log_posterior"].astype(float))
     np.testing.assert_allclose(density.integrate("H0"), 1, atol=5e-3)
     np.testing.assert_allclose((density * fine["H0"]).integrate("H0"), fine["mean"], rtol=5e-3)
+
+
+def exact_step_posterior(dl, z, sigma_dl):
+    """H0, the density and the CDF, on a fine grid with points on both sides of each jump."""
+    jumps = np.sort(direct.distance(z)) / 1550
+    coarse = np.geomspace(40, 120, 300)
+    numerator = CubicSpline(coarse, direct.terms(dl, coarse, z, np.ones(len(z)), sigma_dl, 1550)[0])
+    inside = jumps[(jumps > 40) & (jumps < 120)]
+    H0 = np.sort([*np.linspace(40, 120, 200_001), *inside * (1 - 1e-8), *inside * (1 + 1e-8)])
+    log_p = numerator(H0) - len(dl) * np.log(np.searchsorted(jumps, H0))
+    density = np.exp(log_p - log_p.max())
+    cdf = cumulative_trapezoid(density, H0, initial=0)
+    return H0, density / cdf[-1], cdf / cdf[-1]
+
+
+@pytest.mark.parametrize(
+    "galaxies, n_gw, redshift_error", [(5, 200, "none"), (50, 1000, "none"), (400, 20, "gair")]
+)
+def test_a_posterior_that_jumps_is_integrated_exactly(tmp_path, galaxies, n_gw, redshift_error):
+    z = np.append(0.05, volume_limited(np.random.default_rng(0), galaxies))
+    study = {
+        "realizations": 6,
+        "los": [{"name": "a", "z": z}],
+        "events": {"n_gw": n_gw},
+        "truth": {"redshift_error": redshift_error},
+        "analysis": {"selection": "step", "redshift_error": "none"},
+    }
+    results = run(study, tmp_path).squeeze()
+    for number in range(6):
+        cell, seen = results.isel(realization=number), ss.galaxies(study, realization=number)
+        dl = ss.events(study, realization=number)["dl"].values
+        H0, density, cdf = exact_step_posterior(dl, seen["z_observed"].values, 0.2)
+        assert cell["rank"] == pytest.approx(np.interp(cell["H0_true"], H0, cdf), abs=2e-4)
+        assert np.interp(cell["median"], H0, cdf) == pytest.approx(0.5, abs=1e-3)
+        assert cell["mean"] == pytest.approx(np.trapezoid(H0 * density, H0), abs=1e-3)
+        stored = np.exp(cell["log_posterior"].values.astype(float))
+        np.testing.assert_allclose(stored, np.interp(cell["H0"], H0, density), 3e-3, 1e-6)
