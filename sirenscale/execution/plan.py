@@ -55,15 +55,20 @@ class Plan:
 
     @property
     def cpu_seconds(self) -> float:
-        return float(cost.START + self.task_seconds.sum())
+        reading = sum(cost.reading(held.count) for held in self._new_holdings)
+        return float(cost.START + reading + self.task_seconds.sum())
+
+    @property
+    def _new_holdings(self) -> list[Holding]:
+        old = self.before.holdings if self.before else {}
+        return [held for los, held in self.manifest.holdings.items() if los not in old]
 
     @property
     def new_bytes(self) -> int:
         """The estimated size of what the store lacks."""
-        campaign, old = self.manifest.campaign, self.before.holdings if self.before else {}
+        campaign = self.manifest.campaign
         values = len(campaign.cube.H0) + len(variables.cell_variables(campaign)) - 1
-        new = [held for los, held in self.manifest.holdings.items() if los not in old]
-        galaxies = sum(8 * held.count * len(held.sha256) for held in new)
+        galaxies = sum(8 * held.count * len(held.sha256) for held in self._new_holdings)
         return int(4 * values * int(self.left.sum()) * _COMPRESSION) + galaxies
 
 

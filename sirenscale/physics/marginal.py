@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, batches
 from sirenscale.physics.grid import Grid
 from sirenscale.physics.hosts import HostFamily, HostModel
 from sirenscale.physics.likelihood import Curves
@@ -20,6 +20,7 @@ FAILURE = (
 # The change of the CDF at which the doubling stops. The error left is far smaller, because each
 # doubling divides it by 64 or more.
 _TOLERANCE = 5e-3
+_BATCH = 8  # models whose curves are held at once
 
 
 def marginalise(
@@ -41,13 +42,10 @@ def marginalise(
         nodes = np.array(list(product(*axes)))
         quantiles = nodes - np.sin(2 * np.pi * nodes) / (2 * np.pi)
         log_weights = np.log(2 * np.sin(np.pi * nodes) ** 2).sum(axis=1)
-        terms: list[Floats] = []
-        for quantile, log_weight in zip(quantiles, log_weights, strict=True):
-            values, level = log_likelihood(family.at(quantile))
-            terms.append(values + (level + log_weight))
-            if len(terms) == 4:
-                terms = [log_total(np.array(terms))]
-        sums[parity] = log_total(np.array(terms))
+        for some in batches(len(nodes), _BATCH):
+            curves = [log_likelihood(family.at(quantile)) for quantile in quantiles[some]]
+            part = _weighted_sum(curves, log_weights[some])
+            sums[parity] = log_total(np.array([sums[parity], part])) if parity in sums else part
 
     while True:
         for parity in product((0, 1), repeat=dimensions):
@@ -64,6 +62,16 @@ def marginalise(
         for odd in [parity for parity in sums if parity[axis]]:
             even = (*odd[:axis], 0, *odd[axis + 1 :])
             sums[even] = log_total(np.array([sums[even], sums.pop(odd)]))
+
+
+def _weighted_sum(curves: list[Curves], log_weights: Floats) -> Floats:
+    """ln Σ weight × L, in the curves' own precision below the highest of their levels."""
+    levels = np.array(
+        [each.level + weight for each, weight in zip(curves, log_weights, strict=True)]
+    )
+    terms, top = np.array([each.values for each in curves]), levels.max(axis=0)
+    terms += (levels - top).astype(terms.dtype)
+    return np.asarray(log_total(terms) + top)
 
 
 def _change(sums: dict[tuple[int, ...], Floats], axis: int, total: Floats, grid: Grid) -> Floats:

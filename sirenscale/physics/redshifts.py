@@ -66,7 +66,7 @@ class RedshiftError:
     def to_lattice(self, observed: Floats) -> Floats:
         """A coordinate in which one unit is a small part of the width."""
         if self.scaling in ("z", "1+z"):
-            observed = np.arcsinh(observed / (MIN_REDSHIFT if self.scaling == "z" else 1))
+            observed = _arcsinh(observed / (MIN_REDSHIFT if self.scaling == "z" else 1))
         return observed * (_NODES_PER_SIGMA / self.sigma)
 
     def from_lattice(self, nodes: Ints) -> Floats:
@@ -74,6 +74,15 @@ class RedshiftError:
         if self.scaling in ("z", "1+z"):
             return np.sinh(observed) * (MIN_REDSHIFT if self.scaling == "z" else 1)
         return observed
+
+
+def _arcsinh(x: Floats) -> Floats:
+    """Twice as fast as NumPy's, which keeps more digits near 0 than a lattice needs."""
+    value = np.square(x)
+    value += 1
+    np.sqrt(value, out=value)
+    value += np.abs(x)
+    return np.asarray(np.copysign(np.log(value, out=value), x, out=value))
 
 
 EXACT = RedshiftError()

@@ -48,8 +48,8 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     fill("n_gw", _MAX_NESTED)
     fill("threshold", draws)
     draws //= chunks["threshold"]
-    # Where each realization has tables of its own, it is the analyses that share the most.
-    fill("realization", min(draws, _SHARED_REALIZATIONS, max(32, 10 * setup / each)))
+    # Slow realizations observe their redshifts afresh. They leave room for cells that share those.
+    fill("realization", min(draws, _SHARED_REALIZATIONS, room // 4))
     for name in (*ANALYSIS_KEYS, *TRUTH_KEYS):
         if name in sizes:
             fill(name)

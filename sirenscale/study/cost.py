@@ -5,20 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.grid import SmoothGrid
-from sirenscale.physics.hosts import HostFamily
+from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshifts import EXACT
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube
 from sirenscale.study.lines import area_deg2
 
 # Seconds on one core of the machine in docs/performance.md.
 START, TASK = 1.6, 0.012
-_GALAXY_DRAWN, _GALAXY_WEIGHED, _GALAXY_OBSERVED = 2e-8, 1e-8, 3e-8
-_EVENT = 1.6e-7
-_TABLE = 1.5e-3  # at sigma_dl = 0.2
-_VALUE_STORED, _VALUE_SUMMED = 8e-9, 1.2e-8
-_SMOOTHING, _FULL, _FULL_ONE_GALAXY = 3.5e-4, 0.4, 0.01  # _FULL at sigma_dl = 0.1
+_GALAXY_DRAWN, _GALAXY_WEIGHED, _GALAXY_OBSERVED = 2e-8, 1e-8, 2.7e-8
+_FILE, _GALAXY_READ = 2e-3, 2e-7
+_HOSTS, _BLOCK = 4e-4, 1.5e-3  # however few the galaxies, and the realizations
+_EVENT, _DRAW = 1.4e-7, 5e-6  # the second for each realization and threshold
+_TABLE = 1.2e-3  # at sigma_dl = 0.2
+_VALUE_STORED, _VALUE_SUMMED = 6e-9, 1e-8
+_SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 0.1
+_FAMILY_MODELS = {1: 40, 2: 900}  # by the number of ranges
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Cost:
 
     def total(self, realizations: int, blocks: int = 1) -> float:
         return blocks * self.setup + realizations * self.per_realization
+
+
+def reading(galaxies: int) -> float:
+    """To read, check and keep a line of sight that comes from files."""
+    return _FILE + _GALAXY_READ * galaxies
 
 
 def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
@@ -52,32 +61,46 @@ def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
 
 
 def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
+    """For `members` lines of sight with `whole` galaxies each, of which at `most` are kept."""
     cube = campaign.cube
     thresholds, n_gw = len(cube.values("threshold")), max(cube.values("n_gw"))
     posteriors = thresholds * len(cube.values("n_gw"))
     setup, each = _GALAXY_DRAWN * whole * (members if most == whole else 1), 0.0
+    observed: dict[object, float] = {}  # cells that bin the same galaxies do so once
     for cell in cube.combinations(*TRUTH_KEYS):
         truth, sigma_dl = campaign.models.truth(cell), cell["sigma_dl"]
         galaxies = members * (most if cell["subsample"] == "all" else min(most, cell["subsample"]))
         table = members * _TABLE * max(0.5, 0.2 / sigma_dl) * (min(most, 300) / 400 + 0.25)
-        weighing = _GALAXY_WEIGHED * galaxies + members * 4e-4
-        each += _EVENT * thresholds * n_gw + weighing * isinstance(truth.f_rate, HostFamily)
-        setup += weighing
-        grid = len(SmoothGrid.resolving(cube.H0[0], cube.H0[-1], sigma_dl, n_gw))
+        weighing = _GALAXY_WEIGHED * galaxies + members * _HOSTS
+        setup += weighing + members * _BLOCK
+        each += _EVENT * thresholds * n_gw + _DRAW * thresholds
+        each += weighing * isinstance(truth.f_rate, HostFamily)
         for own in cube.combinations(*ANALYSIS_KEYS):
             analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
-            models = (
-                (40, 900)[len(m.ranges) - 1] if isinstance(m := analysis.f_rate, HostFamily) else 1
-            )
-            nodes = grid + analysis.has_jumps * (20 * n_gw + min(galaxies, 200 * n_gw))
-            values = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)
-            each += posteriors * values * (1 + models) / 2
+            models, error = _models(analysis.f_rate), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
-            if analysis.is_full:
-                each += posteriors * (
-                    _FULL * min(0.1 / sigma_dl, 2) ** 2.5 if galaxies > 1 else _FULL_ONE_GALAXY
-                )
-            elif truth.redshift_error != EXACT:
-                fixed = members * _SMOOTHING if analysis.redshift_error.sigma else table
-                each += models * (_GALAXY_OBSERVED * galaxies + fixed)
-    return Cost(setup, each)
+            each += posteriors * _posterior(cube, analysis, sigma_dl, galaxies)
+            if truth.redshift_error != EXACT and not analysis.is_full:
+                each += models * (members * _SMOOTHING if error.sigma else table)
+                seen = cell["subsample"], truth.redshift_error, truth.mag_limit, truth.Om0
+                weights = extremes(analysis.f_rate)[-1].factors()[0]
+                key = (*seen, error, analysis.Om0, weights, models) if error.sigma else object()
+                observed[key] = models * _GALAXY_OBSERVED * galaxies
+    return Cost(setup, each + sum(observed.values()))
+
+
+def _models(f_rate: HostModel | HostFamily) -> int:
+    """How many an analysis evaluates."""
+    return _FAMILY_MODELS[len(f_rate.ranges)] if isinstance(f_rate, HostFamily) else 1
+
+
+def _posterior(cube: Cube, analysis: Analysis, sigma_dl: float, galaxies: float) -> float:
+    """One posterior, given its tables."""
+    n_gw = max(cube.values("n_gw"))
+    nodes: float = len(SmoothGrid.resolving(cube.H0[0], cube.H0[-1], sigma_dl, n_gw))
+    if analysis.has_jumps:
+        nodes += 20 * n_gw + min(galaxies, 200 * n_gw)
+    seconds = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)
+    if analysis.is_full:
+        seconds += _FULL * min(0.1 / sigma_dl, 2) ** 2.5 if galaxies > 1 else _FULL_ONE_GALAXY
+    return float(seconds * (1 + _models(analysis.f_rate)) / 2)

@@ -12,7 +12,7 @@ from sirenscale.physics.arrays import Floats
 from sirenscale.physics.assumptions import Truth
 from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.galaxies import Galaxies, kl_divergence
-from sirenscale.physics.redshifts import EXACT, SmoothedCatalogs
+from sirenscale.physics.redshifts import EXACT, RedshiftError, SmoothedCatalogs
 from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Label
@@ -46,6 +46,7 @@ class Sky:
             _BINNED_BYTES, lambda binned: min(binned.nbytes, _BINNED_BYTES)
         )
         self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
+        self._catalog = lru_cache(maxsize=16)(self._new_catalog)
         self._observer = lru_cache(maxsize=1)(
             lambda error, seen, Om0: error.observer(seen.z, seen.z_range[1], Om0)
         )
@@ -98,16 +99,20 @@ class Sky:
         return self.sample(los, subsample).galaxies
 
     def catalog(self, los: str, member: str, subsample: Label, truth: Truth) -> Catalog:
-        """What the analyst of `los` has of one of its members."""
-        entry, error = self.campaign.entry(member), truth.redshift_error
-        limit = self.campaign.limit(entry, truth.mag_limit) if truth.mag_limit < np.inf else None
+        """What the analyst of `los` has of one of its members. Many truths give the same."""
+        return self._catalog(
+            los, member, subsample, truth.mag_limit, truth.redshift_error, truth.Om0
+        )
+
+    def _new_catalog(
+        self, los: str, member: str, subsample: Label, mag: float, error: RedshiftError, Om0: float
+    ) -> Catalog:
+        limit = self.campaign.limit(self.campaign.entry(member), mag) if mag < np.inf else None
         key = (member, subsample)
         galaxies = partial(self._bright, *key, limit) if limit else partial(self.galaxies, *key)
 
         def observe(realization: int) -> Floats:
-            rng = seeds.generator(
-                self.campaign.study.seed, "redshifts", los, member, int(realization)
-            )
-            return np.asarray(self._observer(error, galaxies(), truth.Om0)(rng))
+            labels = (self.campaign.study.seed, "redshifts", los, member, int(realization))
+            return np.asarray(self._observer(error, galaxies(), Om0)(seeds.generator(*labels)))
 
         return Catalog(galaxies, None if error == EXACT else observe, limit, self._binned)
