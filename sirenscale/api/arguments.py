@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +15,12 @@ from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.completeness import MagnitudeLimit
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import (
-    GIVEN_WEIGHT,
-    HostModel,
-    Plugin,
-    extremes,
-)
+from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes
 from sirenscale.physics.inference import Inference
 from sirenscale.study import schema, seeds
 from sirenscale.study.assumptions import BUILT_IN_MODELS
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
-from sirenscale.study.validation import Real, Table, Word, between, explain, known
+from sirenscale.study.validation import Real, Table, explain, known
 
 
 class Options(Table):
@@ -35,12 +30,12 @@ class Options(Table):
     Om0: schema.Density = MICE_OM0
     z_max: schema.Redshift | schema.Nothing | None = None
     redshift_error: str | RedshiftErrorTable = "none"
-    selection: Word[Literal["exact", "step"]] = "exact"
-    gw_likelihood: Word[Literal["exact", "unnormalized"]] = "exact"
-    redshift_likelihood: Word[Literal["standard", "full"]] = "standard"
+    selection: schema.Selection = "exact"
+    gw_likelihood: schema.GwLikelihood = "exact"
+    redshift_likelihood: schema.RedshiftLikelihood = "standard"
     completeness: str | SchechterTable = "none"
-    mag_limit: Annotated[float, between(-10, 100)] | None = None
-    area_deg2: Annotated[float, between(1e-4, 41_253)] | None = None
+    mag_limit: schema.MagLimit | None = None
+    area_deg2: schema.Area | None = None
     k_correction: list[Real] | None = None
     depth: schema.Redshift | None = None
     seed: int = 0
@@ -82,7 +77,13 @@ def read_analysis(
     )
     if reason := analysis.conflict():
         raise InputError(reason)
+    catalog = _catalog(z, arrays, options, analysis)
+    return options, Inference([catalog], analysis, lambda _: seeds.generator(options.seed, "full"))
 
+
+def _catalog(
+    z: ArrayLike, arrays: Mapping[str, ArrayLike | None], options: Options, analysis: Analysis
+) -> Catalog:
     z = read_vector(z, "z", -2 if analysis.redshift_error.sigma else 1e-30, MAX_REDSHIFT)
     columns = {}
     for name, values in arrays.items():
@@ -91,9 +92,8 @@ def read_analysis(
             if len(column) != len(z):
                 raise InputError(f"{name} has {len(column):,} values, and z has {len(z):,}.")
             columns[GIVEN_WEIGHT if name == "weights" else name] = column
-    if lacking := {name for model in extremes(analysis.f_rate) for name in model.columns} - set(
-        columns
-    ):
+    needed = {name for model in extremes(analysis.f_rate) for name in model.columns}
+    if lacking := needed - columns.keys():
         raise InputError(f"This f_rate needs the galaxies' {lacking.pop()}.")
     limit = _limit(options, analysis)
     if limit is None and not (len(z) and columns.get(GIVEN_WEIGHT, np.ones(1)).any()):
@@ -103,8 +103,7 @@ def read_analysis(
 
     galaxies = Galaxies.sorted(z, columns, options.area_deg2)
     galaxies = replace(galaxies, z_range=(0.0, options.depth or max(float(galaxies.z[-1]), 1e-3)))
-    catalog = Catalog(lambda: galaxies, None, limit)
-    return options, Inference([catalog], analysis, lambda _: seeds.generator(options.seed, "full"))
+    return Catalog(lambda: galaxies, None, limit)
 
 
 def _is_no_cut(key: str, value: Any) -> bool:

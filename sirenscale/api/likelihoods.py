@@ -12,11 +12,7 @@ from sirenscale.physics import detector
 from sirenscale.physics.arrays import Floats
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, scaled_distance
 from sirenscale.physics.events import Events
-from sirenscale.physics.hosts import (
-    HostFamily,
-    HostModel,
-    own_weights,
-)
+from sirenscale.physics.hosts import HostFamily, HostModel, own_weights
 from sirenscale.physics.likelihood import lattice_step
 from sirenscale.physics.redshifts import SmoothedCatalogs
 from sirenscale.physics.tables import log_detected_weight, log_event_density
@@ -49,14 +45,7 @@ def log_likelihood(
         return np.zeros(np.shape(H0))
     if not len(grid_H0):
         raise InputError("H0 is empty.")
-    events = Events(
-        dl[None, None],
-        np.zeros((1, 1, len(dl)), np.intp),
-        np.zeros(1, np.intp),
-        np.array([options.threshold]),
-        np.array([len(dl)]),
-        options.sigma_dl,
-    )
+    events = Events.single(dl, options.threshold, options.sigma_dl)
     grid = None
     if inference.needs_grid:
         grid = inference.grid(events, grid_H0.min(), max(grid_H0.max(), 1.001 * grid_H0.min()))

@@ -140,7 +140,9 @@ def run(
 
     preload = Thread(target=_import_table)
     try:
-        with Site(store, workers, None, cluster, scheduler, dashboard) as site:
+        with Site(
+            store, workers, cluster=cluster, scheduler=scheduler, dashboard=dashboard
+        ) as site:
             from sirenscale.execution.runner import execute, require_success
 
             ledger = execute(loaded, site, meanwhile=preload.start)

@@ -154,9 +154,8 @@ def _read_files(
                     raise _refusal(
                         root,
                         f"the galaxies of {los!r} have changed: {column} had {old.count:,} "
-                        "values with the "
-                        f"hash {old.sha256[column][:8]}, and has {held.count:,} with "
-                        f"{held.sha256[column][:8]}",
+                        f"values with the hash {old.sha256[column][:8]}, and has "
+                        f"{held.count:,} with {held.sha256[column][:8]}",
                     )
         latest[los] = galaxies
         viability.check_galaxies(sky, los)

@@ -1,5 +1,6 @@
 """Detected events, and their histogram in ln distance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Self
@@ -67,6 +68,12 @@ class Events:
     sigma_dl: float
     _histograms: dict[float, dict[int, Histogram]] = field(default_factory=dict, init=False)
 
+    @classmethod
+    def single(cls, dl: Floats, threshold: float, sigma_dl: float) -> Self:
+        """Those of one posterior, on one line of sight."""
+        los, first = np.zeros((1, 1, len(dl)), np.intp), np.zeros(1, np.intp)
+        return cls(dl[None, None], los, first, np.array([threshold]), np.array([len(dl)]), sigma_dl)
+
     @property
     def shape(self) -> tuple[int, int, int]:
         """That of the posteriors: (realization, threshold, n_gw)."""
@@ -78,6 +85,12 @@ class Events:
         return replace(
             self, dl=self.dl[rows], los=self.los[rows], realizations=self.realizations[rows]
         )
+
+    def by_threshold(self) -> Iterator[Self]:
+        for one in batches(len(self.thresholds), 1):
+            yield replace(
+                self, dl=self.dl[:, one], los=self.los[:, one], thresholds=self.thresholds[one]
+            )
 
     def histograms(self, step: float) -> dict[int, Histogram]:
         """One for each line of sight that has events. All analyses share them."""

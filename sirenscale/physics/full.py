@@ -5,7 +5,6 @@ one galaxy (Gair et al. 2023, Eq. 33), and an average over draws for more (Eq. 3
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import eye_array
@@ -57,14 +56,11 @@ def full_log_likelihood(
     require_sparse(len(weight))
     values, ess = np.empty((*events.shape, len(H0))), np.full(events.shape, np.inf)
     for row, column, shell in np.ndindex(events.shape):
-        realization, n_gw = int(events.realizations[row]), events.n_gw[shell : shell + 1]
-        cell = replace(
-            events[row : row + 1],
-            dl=events.dl[row, column, : n_gw[0]][None, None],
-            los=np.zeros((1, 1, n_gw[0]), np.intp),
-            thresholds=events.thresholds[column : column + 1],
-            n_gw=n_gw,
+        realization, dl = (
+            int(events.realizations[row]),
+            events.dl[row, column, : events.n_gw[shell]],
         )
+        cell = Events.single(dl, float(events.thresholds[column]), events.sigma_dl)
         z, chance = _redshift_posteriors(catalog, realization, analysis, cell)
         rate = rates(model, z) * (z < analysis.z_max)
         if not (weight @ chance * rate).any():

@@ -17,6 +17,9 @@ GIVEN_WEIGHT = "(weight)"
 
 Rate = Callable[[Floats], Floats | float]
 
+# Errors that trying again would not mend.
+_MISTAKES = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
+
 
 class HostModel:
     """A galaxy hosts mergers in proportion to `weight` × `rate`. Subclass this and override them.
@@ -184,14 +187,7 @@ def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) 
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(factor(), float)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        NameError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _MISTAKES as error:
         raise InputError(f"{model} failed with {error!r}.") from error
     if values.shape not in ((), (size,)):
         raise InputError(f"{model} returned weights of shape {values.shape} for {size} galaxies.")

@@ -1,6 +1,6 @@
 """From events and catalogues to posteriors: the one path that campaigns and single calls share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -46,23 +46,23 @@ class Inference:
         return importance.FAILURE if self.analysis.is_full else marginal.FAILURE
 
     def grid(self, events: Events, low: float, high: float) -> SmoothGrid | JumpGrid:
-        """For the posteriors of `events`, whose realizations must share their jumps."""
+        """For the posteriors of `events`, which must all have the same jumps."""
         needs = low, high, events.sigma_dl, events.n_gw[-1]
         if self.analysis.has_jumps:
             return JumpGrid.resolving(*needs, self._jumps(events, low, high))
         return SmoothGrid.resolving(*needs)
 
     def _jumps(self, events: Events, low: float, high: float) -> Floats:
-        """The H0 at which a host's true distance passes a threshold, and ln L drops by much."""
+        """The H0 at which a host's true distance passes the threshold, and ln L drops by much."""
         places, sizes = [], []
         for catalog, model in product(self.catalogs, extremes(self.analysis.f_rate)):
             z, gain = catalog.steps(model, self.analysis, events.realizations[0])
             size = gain * events.n_gw[-1] / len(self.catalogs)
             large = size > _SMALLEST_JUMP
-            H0 = scaled_distance(z[large], self.analysis.Om0) / events.thresholds[:, None]
+            H0 = scaled_distance(z[large], self.analysis.Om0) / events.thresholds[0]
             inside = (low < H0) & (high > H0)
             places.append(H0[inside])
-            sizes.append(np.broadcast_to(size[large], H0.shape)[inside])
+            sizes.append(size[large][inside])
         return np.concatenate(places)[np.concatenate(sizes).argsort(stable=True)[-_MAX_JUMPS:]]
 
     def log_likelihood(
@@ -95,12 +95,18 @@ class Inference:
 
         Each has the shape (realization, threshold, n_gw, ...). They are NaN where `failure` holds.
         """
-        # Redshifts that are observed afresh move the jumps.
-        apart = self.analysis.has_jumps and any(catalog.observe for catalog in self.catalogs)
-        return _joined(
-            self._on_grid(events[rows], H0, H0_true[rows], self.grid(events[rows], H0[0], H0[-1]))
-            for rows in batches(len(H0_true), 1 if apart else len(H0_true))
-        )
+        if not self.analysis.has_jumps:
+            return self._on_grid(events, H0, H0_true, self.grid(events, H0[0], H0[-1]))
+
+        # Each threshold has jumps of its own, and so has each observation of the redshifts.
+        batch = 1 if any(catalog.observe for catalog in self.catalogs) else len(H0_true)
+
+        def of_threshold(own: Events) -> Iterator[Posteriors]:
+            for rows in batches(len(H0_true), batch):
+                grid = self.grid(own[rows], H0[0], H0[-1])
+                yield self._on_grid(own[rows], H0, H0_true[rows], grid)
+
+        return _joined((_joined(of_threshold(own)) for own in events.by_threshold()), axis=1)
 
     def _on_grid(
         self, events: Events, H0: Floats, H0_true: Floats, grid: SmoothGrid | JumpGrid
@@ -135,8 +141,8 @@ class Inference:
         return result
 
 
-def _joined(parts: Iterable[Posteriors]) -> Posteriors:
+def _joined(parts: Iterable[Posteriors], axis: int = 0) -> Posteriors:
     first, *rest = parts
     if not rest:
         return first
-    return {name: np.concatenate([part[name] for part in (first, *rest)]) for name in first}
+    return {name: np.concatenate([part[name] for part in (first, *rest)], axis) for name in first}

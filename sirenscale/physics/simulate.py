@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -64,15 +63,12 @@ def simulate(
 
     def populations(load: Callable[[], Galaxies], batch: int) -> Iterator[tuple[slice, Hosts]]:
         """The hosts of a line of sight, for one stretch of realizations after another."""
-        galaxies = load()
-        if isinstance(truth.f_rate, HostFamily):
+        galaxies, model = load(), truth.f_rate
+        if isinstance(model, HostFamily):
             for row, quantiles in enumerate(chance.host_parameters()):
-                yield (
-                    slice(row, row + 1),
-                    Hosts(galaxies, truth.f_rate.at(quantiles), truth, sigma_dl),
-                )
+                yield slice(row, row + 1), Hosts(galaxies, model.at(quantiles), truth, sigma_dl)
         else:
-            hosts = Hosts(galaxies, truth.f_rate, truth, sigma_dl)
+            hosts = Hosts(galaxies, model, truth, sigma_dl)
             batch = max(1, min(batch, _BATCH_SLICES // (len(thresholds) * hosts.slices)))
             yield from ((rows, hosts) for rows in batches(len(H0), batch))
 
@@ -86,26 +82,37 @@ def simulate(
                     shares[rows, :, number] = hosts.detection_rate(reach[rows])
         los = _choose(shares, chance.directions())
 
-    dl, z_host = np.empty(los.size), np.empty(los.size)
-    each = los[0].size
+    dl, z_host = np.empty(shape), np.empty(shape)
     for number, mine in by_line_of_sight(los).items():
         count = los.size if isinstance(mine, slice) else len(mine)
         for rows, hosts in populations(sky[number], _BATCH_EVENTS * len(H0) // count):
-            first, last = rows.start * each, rows.stop * each
-            if isinstance(mine, slice):
-                part: Ints | slice = slice(first, last)
-                own = np.arange(first, last)
-            else:
-                part = own = mine[mine.searchsorted(first) : mine.searchsorted(last)]
-            if len(own):
-                cell = own // chance.n_gw
-                row, event = cell // len(thresholds), own - cell * chance.n_gw
-                cell -= rows.start * len(thresholds)
-                uniforms = partial(_uniforms, chance, row, event)
-                dl[part], z_host[part] = hosts.draw(reach[rows].ravel(), cell, uniforms)
-    observed = dl.reshape(shape)
-    observed /= H0[:, None, None]
-    return Detections(observed, z_host.reshape(shape), los)
+            part, index = _within(mine, rows.start * los[0].size, rows.stop * los[0].size)
+            if len(index):
+                found = _draw(hosts, reach, chance, rows, index)
+                dl.ravel()[part], z_host.ravel()[part] = found
+    dl /= H0[:, None, None]
+    return Detections(dl, z_host, los)
+
+
+def _within(events: Ints | slice, start: int, stop: int) -> tuple[Ints | slice, Ints]:
+    """Those from `start` to `stop`: in the form that indexes fastest, and as numbers."""
+    if isinstance(events, slice):
+        return slice(start, stop), np.arange(start, stop)
+    index = events[events.searchsorted(start) : events.searchsorted(stop)]
+    return index, index
+
+
+def _draw(
+    hosts: Hosts, reach: Floats, chance: Chance, rows: slice, index: Ints
+) -> tuple[Floats, Floats]:
+    """The events at `index` in the flattened (realization, threshold, event), all in `rows`."""
+    cell = index // chance.n_gw
+    row, event = cell // reach.shape[1], index - cell * chance.n_gw
+    return hosts.draw(
+        reach[rows].ravel(),
+        cell - rows.start * reach.shape[1],
+        lambda attempt, which: chance.attempt(attempt, row[which], event[which]),
+    )
 
 
 def _choose(shares: Floats, uniform: Floats) -> Ints:
@@ -116,7 +123,3 @@ def _choose(shares: Floats, uniform: Floats) -> Ints:
         running = edges[row, column]
         los[row, column] = running[:-1].searchsorted(uniform[row] * running[-1], "right")
     return los
-
-
-def _uniforms(chance: Chance, row: Ints, event: Ints, attempt: int, which: Ints | slice) -> Floats:
-    return chance.attempt(attempt, row[which], event[which])

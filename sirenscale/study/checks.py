@@ -24,9 +24,8 @@ def check_study(campaign: Campaign) -> None:
             f"The study has {cube.posteriors:.1e} posteriors ({sizes}); the limit is "
             f"{MAX_POSTERIORS:.0e}."
         )
-    if (
-        count := prod(len(cube.values(key)) for key in (*TRUTH_KEYS, *ANALYSIS_KEYS))
-    ) > MAX_ASSUMPTIONS:
+    count = prod(len(cube.values(key)) for key in (*TRUTH_KEYS, *ANALYSIS_KEYS))
+    if count > MAX_ASSUMPTIONS:
         raise InputError(
             f"The lists of assumptions give {count:,} combinations; the limit is "
             f"{MAX_ASSUMPTIONS:,}."

@@ -30,10 +30,8 @@ def load_study(source: StudyLike) -> Study:
 
     Paths in a file are relative to it, and those in a dict to the working directory.
     """
-    if isinstance(source, Study):
-        source = source.model_dump(
-            exclude_none=True, warnings=False
-        )  # it may have been edited since
+    if isinstance(source, Study):  # it may have been edited since it was validated
+        source = source.model_dump(exclude_none=True, warnings=False)
     if isinstance(source, Mapping):
         return _validate(source, Path.cwd(), "study")
     path = Path(source).expanduser()

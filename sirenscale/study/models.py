@@ -101,8 +101,7 @@ class HostTable(Table):
         except Exception as error:
             raise InputError(
                 f"The plugin {self.plugin} cannot be imported: {error}. Install its "
-                "package, or add "
-                "its folder to PYTHONPATH."
+                "package, or add its folder to PYTHONPATH."
             ) from error
         # A study file is data, so it may not name any other thing to call.
         if not (isinstance(found, type) and issubclass(found, HostModel)):

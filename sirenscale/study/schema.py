@@ -38,6 +38,11 @@ Hubble = Annotated[float, between(1, 1000)]
 Nothing = Word[Literal["none"]]
 Follow = Word[Literal["truth"]]
 SkySelection = Word[Literal["per_los", "pooled"]]
+Selection = Word[Literal["exact", "step"]]
+GwLikelihood = Word[Literal["exact", "unnormalized"]]
+RedshiftLikelihood = Word[Literal["standard", "full"]]
+MagLimit = Annotated[float, between(-10, 100)]
+Area = Annotated[float, between(1e-4, 41_253)]
 
 
 class Columns(Table):
@@ -91,7 +96,7 @@ class LineOfSight(Reading):
     """The redshifts of inline galaxies."""
     abs_mag: list[Annotated[float, between(-35, 0)]] | None = None
     """Their absolute magnitudes, M - 5 log h."""
-    area_deg2: Annotated[float, between(1e-4, 41_253)] | None = None
+    area_deg2: Area | None = None
     """The area of each pixel cut from [catalog]; or the area that own galaxies cover."""
     count: Annotated[int, between(1, MAX_LINES)] | None = None
     """The number of pixels. Left out, it is 1."""
@@ -175,7 +180,7 @@ class Truth(Table):
     """How isotropic events are shared among lines of sight."""
     double_count: Axis[bool] = False
     """Multiplies each host's weight by the catalogue's own density."""
-    mag_limit: Axis[Annotated[float, between(-10, 100)] | Nothing] = "none"
+    mag_limit: Axis[MagLimit | Nothing] = "none"
     """Fainter galaxies host events, but are missing from the analyst's catalogue."""
 
 
@@ -192,11 +197,11 @@ class Analysis(Table):
     """The redshift errors. "none" takes observed redshifts as exact."""
     sky_selection: Axis[SkySelection | Follow] = "truth"
     """How isotropic events are normalised."""
-    selection: Axis[Word[Literal["exact", "step"]]] = "exact"
+    selection: Axis[Selection] = "exact"
     """With "step", takes the threshold to apply to the true distance."""
-    gw_likelihood: Axis[Word[Literal["exact", "unnormalized"]]] = "exact"
+    gw_likelihood: Axis[GwLikelihood] = "exact"
     """With "unnormalized", drops the factor 1 / (sigma_dl × distance)."""
-    redshift_likelihood: Axis[Word[Literal["standard", "full"]]] = "standard"
+    redshift_likelihood: Axis[RedshiftLikelihood] = "standard"
     """With "full", marginalises the true redshifts after it multiplies the events."""
     completeness: Axis[Name] | None = None
     """The luminosity function of the missing galaxies, or "none". Required with a mag_limit."""

@@ -66,14 +66,14 @@ def test_a_posterior_that_jumps_is_integrated_exactly(tmp_path, galaxies, n_gw, 
     study = {
         "realizations": 6,
         "los": [{"name": "a", "z": z}],
-        "events": {"n_gw": n_gw},
+        "events": {"n_gw": n_gw, "threshold": [900, 1550]},
         "truth": {"redshift_error": redshift_error},
         "analysis": {"selection": "step", "redshift_error": "none"},
     }
-    results = run(study, tmp_path).squeeze()
+    results = run(study, tmp_path).sel(threshold=1550).squeeze()
     for number in range(6):
         cell, seen = results.isel(realization=number), ss.galaxies(study, realization=number)
-        dl = ss.events(study, realization=number)["dl"].values
+        dl = ss.events(study, threshold=1550, realization=number)["dl"].values
         H0, density, cdf = exact_step_posterior(dl, seen["z_observed"].values, 0.2)
         assert cell["rank"] == pytest.approx(np.interp(cell["H0_true"], H0, cdf), abs=2e-4)
         assert np.interp(cell["median"], H0, cdf) == pytest.approx(0.5, abs=1e-3)
