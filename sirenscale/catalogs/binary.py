@@ -1,6 +1,7 @@
 """Parquet and HDF5 files as tables."""
 
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from typing import IO, Any
 
 from sirenscale.catalogs import table
@@ -32,6 +33,8 @@ class Hdf5Table:
     """Every one-dimensional dataset of a file, and every field of those that are tables."""
 
     def __init__(self, stream: IO[bytes]) -> None:
+        if not find_spec("h5py"):
+            raise InputError("reading HDF5 needs h5py. Install it, or save the table as Parquet.")
         import h5py
 
         self.headings: list[Heading] = []

@@ -184,3 +184,9 @@ def test_csv_and_parquet_load_no_heavy_library(write):
         "print({'pandas', 'astropy', 'h5py', 'healpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True) == "set()\n"
+
+
+def test_hdf5_without_its_library_is_refused_with_the_remedy(read, monkeypatch):
+    monkeypatch.setattr("sirenscale.catalogs.binary.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"a\.hdf5: reading HDF5 needs h5py"):
+        read({"z": [0.1]}, "a.hdf5")

@@ -47,7 +47,9 @@ def test_keeping_the_truths_outside_the_new_prior_would_look_overconfident():
 def test_reweighting_twice_is_reweighting_once():
     cube = make_cube(true=70, sigma=10)
     twice, once = ss.reweight(ss.reweight(cube, min=50), max=80), ss.reweight(cube, 50, 80)
-    np.testing.assert_allclose(ss.bias(twice).to_array(), ss.bias(once).to_array(), atol=1e-3)
+    np.testing.assert_allclose(
+        ss.bias(twice).to_dataarray(), ss.bias(once).to_dataarray(), atol=1e-3
+    )
     assert (ss.bias(once)["edge_pull"] < 0).all()  # toward the new centre, 65
 
 
