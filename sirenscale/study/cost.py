@@ -8,6 +8,7 @@ import numpy as np
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.grid import SmoothGrid
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
+from sirenscale.physics.likelihood import lattice_step
 from sirenscale.physics.redshifts import EXACT
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube
@@ -19,7 +20,8 @@ _GALAXY_DRAWN, _GALAXY_WEIGHED, _GALAXY_OBSERVED = 2e-8, 1e-8, 2.7e-8
 _FILE, _GALAXY_READ = 2e-3, 2e-7
 _HOSTS, _BLOCK = 4e-4, 1.5e-3  # however few the galaxies, and the realizations
 _EVENT, _DRAW = 1.4e-7, 5e-6  # the second for each realization and threshold
-_TABLE = 1.2e-3  # at sigma_dl = 0.2
+_TABLE = 8e-4  # at sigma_dl = 0.2
+_DETECTION, _TOEPLITZ = 1.2e-8, 8e-9  # for each element
 _VALUE_STORED, _VALUE_SUMMED = 6e-9, 1e-8
 _SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 0.1
 _FAMILY_MODELS = {1: 40, 2: 900}  # by the number of ranges
@@ -70,7 +72,7 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
     for cell in cube.combinations(*TRUTH_KEYS):
         truth, sigma_dl = campaign.models.truth(cell), cell["sigma_dl"]
         galaxies = members * (most if cell["subsample"] == "all" else min(most, cell["subsample"]))
-        table = members * _TABLE * max(0.5, 0.2 / sigma_dl) * (min(most, 300) / 400 + 0.25)
+        table = members * _tables(cube, sigma_dl, most)
         weighing = _GALAXY_WEIGHED * galaxies + members * _HOSTS
         setup += weighing + members * _BLOCK
         each += _EVENT * thresholds * n_gw + _DRAW * thresholds
@@ -92,6 +94,15 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
 def _models(f_rate: HostModel | HostFamily) -> int:
     """How many an analysis evaluates."""
     return _FAMILY_MODELS[len(f_rate.ranges)] if isinstance(f_rate, HostFamily) else 1
+
+
+def _tables(cube: Cube, sigma_dl: float, galaxies: float) -> float:
+    """Those of one host model on one line of sight: ln F, P_det, and the Toeplitz matrix."""
+    step = lattice_step(sigma_dl, max(cube.values("n_gw")))
+    nodes, sources = np.log(cube.H0[-1] / cube.H0[0]) / step + 8, min(galaxies, 9 / step)
+    density = _TABLE * max(0.5, 0.2 / sigma_dl) * (min(galaxies, 300) / 400 + 0.25)
+    detection = _DETECTION * len(cube.values("threshold")) * nodes * sources
+    return float(density + detection + _TOEPLITZ * nodes * 4 / step)
 
 
 def _posterior(cube: Cube, analysis: Analysis, sigma_dl: float, galaxies: float) -> float:
