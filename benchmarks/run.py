@@ -25,10 +25,10 @@ import sirenscale as ss
 
 
 def script(name, _folder):
-    """A benchmark that is a command of its own."""
+    """A benchmark that is a command of its own. Its failure does not stop the sections after it."""
     print(f"\n### {name}.py\n", flush=True)
     file = Path(__file__).with_name(f"{name}.py")
-    subprocess.run([sys.executable, file], check=True)
+    subprocess.run([sys.executable, file], check=False)
 
 
 #: Each is given an empty folder, and prints its tables.

@@ -3,7 +3,8 @@
     python benchmarks/sky_cut.py [--rows 50000000] [--area 10] [--count 100]
 
 The file is an octant of the sky in random order, made in the temporary folder and then deleted.
-Each side runs in a process of its own, and imports are not timed.
+Each side runs in a process of its own, and imports are not timed. At full size it exits with 1 if
+the cut takes more than 3 times the baseline or 1.5 GB.
 """
 
 import argparse
@@ -25,6 +26,8 @@ from sirenscale.catalogs.pixels import nside_of
 from sirenscale.catalogs.request import Pixels, Request
 from sirenscale.catalogs.sky import cut_sky
 
+MAX_RATIO = 3
+MAX_GB = 1.5
 ROW_GROUP = 2**20
 SCHEMA = pa.schema(dict.fromkeys(["ra", "dec", "z", "abs_mag"], pa.float64()))
 
@@ -69,7 +72,7 @@ def measure(title: str, function, *arguments) -> tuple[float, float, float]:
     return wall, cpu, peak
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=sized(50_000_000, 100_000))
     parser.add_argument("--area", type=float, default=10, help="of a pixel, in square degrees")
@@ -80,9 +83,10 @@ def main() -> None:
         path = Path(folder, "octant.parquet")
         measure("write the file", write_octant, path, options.rows)
         bare_wall, bare_cpu, _ = measure("bare read + ang2pix", bare, path, region)
-        wall, cpu, _ = measure("cut_sky", cut, path, region)
-    print(f"ratio: {wall / bare_wall:.2f} wall, {cpu / bare_cpu:.2f} CPU")
+        wall, cpu, peak = measure("cut_sky", cut, path, region)
+    print(f"ratio: {wall / bare_wall:.2f} wall, {cpu / bare_cpu:.2f} CPU (limit {MAX_RATIO})")
+    return sized(int(wall / bare_wall > MAX_RATIO or peak > MAX_GB), 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

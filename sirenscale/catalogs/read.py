@@ -13,6 +13,7 @@ from sirenscale.catalogs.request import Request
 from sirenscale.catalogs.rows import Rows, Sieve
 from sirenscale.catalogs.tally import Tally, summarised
 from sirenscale.errors import InputError
+from sirenscale.physics.arrays import reuse_freed_memory
 from sirenscale.physics.galaxies import Galaxies
 
 __all__ = ["as_galaxies", "read_galaxies", "read_rows", "summarised"]
@@ -25,6 +26,7 @@ def read_galaxies(paths: Sequence[Path], request: Request) -> Galaxies:
 
 def read_rows(paths: Sequence[Path], request: Request) -> Iterator[Rows]:
     """The usable rows, a batch at a time. Files with none between them are refused."""
+    reuse_freed_memory()
     tallies = [Tally(path) for path in paths]
     for counts in tallies:
         with open_table(counts.path, partial(is_heading, request)) as table:

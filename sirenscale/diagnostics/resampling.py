@@ -4,20 +4,21 @@
 stored posterior stops at the prior's edge, so here the stencil moves inward at the ends.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sirenscale.physics import lattice
-from sirenscale.physics.arrays import Floats
+from sirenscale.physics.arrays import Floats, batches
 
 _ORDER = 6  # nodes under each interpolated point; more would ring at the ends of the grid
 MARGIN = _ORDER // 2  # nodes that a centred stencil needs on either side
 _BLOCK = 2**19  # numbers handled at once, so that they stay in the processor's cache
 
 
-def blocks(rows: int, nodes: int) -> list[slice]:
+def blocks(rows: int, nodes: int) -> Iterator[slice]:
     """Cuts `rows` of `nodes` numbers each into pieces that fit the cache."""
-    size = max(_BLOCK // nodes, 1)
-    return [slice(at, at + size) for at in range(0, rows, size)]
+    return batches(rows, max(_BLOCK // nodes, 1))
 
 
 def resample(log_p: Floats, positions: Floats) -> Floats:

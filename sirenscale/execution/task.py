@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sirenscale.execution.chunk import Chunk, Workspace
+from sirenscale.physics.arrays import reuse_freed_memory
 from sirenscale.store.files import Writer
 from sirenscale.store.ledger import Outcome
 from sirenscale.store.tiling import Index
@@ -20,8 +21,7 @@ _thread_pools = cache(ThreadpoolController)
 
 @lru_cache(maxsize=1)
 def workspace(writer: Writer) -> Workspace:
-    # Once it has freed a block this large, glibc keeps freed memory for NumPy's next arrays.
-    np.empty(2**25 - 2**16, np.uint8)
+    reuse_freed_memory()
     return Workspace(writer)
 
 
