@@ -12,8 +12,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import typer
+from astropy.table import Table
 from distributed import Security
 from execution import campaigns
 
@@ -191,6 +194,22 @@ def test_the_real_cone_runs_in_place_of_the_stand_in(shared, tmp_path, monkeypat
     study |= tomllib.loads(tables) | {"realizations": 2}
     assert ss.run(study, tmp_path / "cone.zarr", workers=1)["rank"].notnull().all()
     assert ss.galaxies(study).sizes["galaxy"] == 119_520
+
+
+@pytest.mark.parametrize("example", [0, 1])
+def test_an_example_for_catalogues_runs_on_files_of_its_form(example, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "catalogues.md").read_text("utf-8")
+    studies = [code for language, code in BLOCK.findall(page) if language == "toml"]
+    assert len(studies) == 2
+    u = np.random.default_rng(0).random((4, 300_000))
+    z, ra, dec = 0.01 + u[0], 90 * u[1], np.degrees(np.arcsin(u[2]))
+    monkeypatch.chdir(tmp_path)
+    Table({"z_spec": z, "M_I": -19 - 3 * u[3], "Type": 0 * z})[:1000].write("zcosmos.fits")
+    Path("mice").mkdir()
+    octant = pd.DataFrame({"ra": ra, "dec": dec, "z": z, "r_des_true": 18 + 4 * z + u[3]})
+    octant.to_parquet("mice/octant.parquet")
+    results = ss.run(tomllib.loads(studies[example]), "example.zarr", workers=1)
+    assert results["rank"].notnull().all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

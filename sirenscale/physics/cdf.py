@@ -98,7 +98,8 @@ class JumpCdf:
         self.mass = small_exp(log_mass).astype(float)
         self._segments = self.mass[:, ::2] + self.mass[:, 1::2]
         self._running = self._segments.cumsum(axis=1)
-        error = np.vecdot(self._segments, np.square(np.square(self._rise))) / 4320  # Gauss's rule's
+        # Two nodes integrate an exponential with a relative error of rise⁴ / 4320.
+        error = np.vecdot(self._segments, np.square(np.square(self._rise))) / 4320
         self.resolved = error < 2e-4 * self._running[:, -1]
 
     def below(self, H0: Floats) -> Floats:

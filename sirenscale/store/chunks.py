@@ -10,7 +10,7 @@ from sirenscale.study.cost import Cost
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
 _MAX_VALUES = 7 * 2**20  # 28 MiB of posteriors. From 32 MiB, glibc maps each array afresh.
-_EVENTS, _MAX_EVENTS = 2**19, 2**21  # the more only to repay a slow setup
+_EVENTS, _MAX_EVENTS = 2**19, 2**21  # in a task; the second where its setup is slow
 _MAX_NESTED = 32
 _TASK_SECONDS = 0.5
 _MIN_POSTERIORS = 8  # however slow they are: cluster file systems limit the number of files

@@ -23,6 +23,11 @@ _RESIDENT_GALAXIES = 5_000_000
 _BINNED_BYTES = 2**25
 
 
+def _size(own: int, capacity: int) -> int:
+    """What an item counts for in a cache. The largest still fits, and tiny ones do not pile up."""
+    return min(max(own, capacity // 4096), capacity)
+
+
 @dataclass(frozen=True)
 class Sample:
     galaxies: Galaxies
@@ -40,10 +45,10 @@ class Sky:
     def __init__(self, campaign: Campaign, files: Callable[[str], Galaxies]) -> None:
         self.campaign, self._files = campaign, files
         self._resident = LRUCache[tuple[str, int | None], Sample](
-            _RESIDENT_GALAXIES, lambda sample: min(len(sample.galaxies), _RESIDENT_GALAXIES)
+            _RESIDENT_GALAXIES, lambda sample: _size(len(sample.galaxies), _RESIDENT_GALAXIES)
         )
         self._binned = LRUCache[object, SmoothedCatalogs](
-            _BINNED_BYTES, lambda binned: min(binned.nbytes, _BINNED_BYTES)
+            _BINNED_BYTES, lambda binned: _size(binned.nbytes, _BINNED_BYTES)
         )
         self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
         self._catalog = lru_cache(maxsize=16)(self._new_catalog)
