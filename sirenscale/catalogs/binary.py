@@ -7,6 +7,7 @@ from typing import IO, Any
 from sirenscale.catalogs import table
 from sirenscale.catalogs.table import Batch, Heading, from_arrow
 from sirenscale.errors import InputError
+from sirenscale.physics import arrays
 
 
 class ParquetTable:
@@ -59,5 +60,5 @@ class Hdf5Table:
         if len(set(lengths.values())) > 1:
             sizes = ", ".join(f"{self.headings[c]} has {n:,} rows" for c, n in lengths.items())
             raise InputError(f"{sizes}. Choose columns of one length.")
-        for start in range(0, max(lengths.values()), table.BATCH_ROWS):
-            yield {c: self._sources[c][start : start + table.BATCH_ROWS] for c in columns}
+        for rows in arrays.batches(max(lengths.values()), table.BATCH_ROWS):
+            yield {c: self._sources[c][rows] for c in columns}

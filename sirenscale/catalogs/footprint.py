@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.catalogs.positions import on_faces, pixel_area
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.physics.arrays import Floats, Ints, batches
 
 #: The finest cells are 3.4 arcminutes wide.
 FINEST_NSIDE = 1024
@@ -81,8 +81,8 @@ class Footprint:
     def _inner(self) -> NDArray[np.bool_]:
         occupied = np.append(self.counts > 0, True)  # -1 is the neighbour that a few cells lack.
         inner = np.zeros(len(self.counts), bool)
-        for start in range(0, len(inner), _CHUNK):
-            cells = start + np.flatnonzero(self.counts[start : start + _CHUNK])
+        for part in batches(len(inner), _CHUNK):
+            cells = part.start + np.flatnonzero(self.counts[part])
             if len(cells):
                 inner[cells] = occupied[hp.get_all_neighbours(self.nside, cells, nest=True)].all(0)
         return inner

@@ -10,7 +10,7 @@ from sirenscale.catalogs.footprint import Footprint
 from sirenscale.catalogs.positions import pixel_area
 from sirenscale.catalogs.request import Pixels
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Ints
+from sirenscale.physics.arrays import Ints, batches
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def choose_pixels(region: Pixels, occupied: NDArray[np.bool_], footprint: Footpr
     chosen = np.empty(0, np.intp)
     step = max(region.count, 256)
     for test in (footprint.clear_of_edge, footprint.up_to_edge):
-        for start in range(0, len(candidates), step):
-            some = candidates[start : start + step]
+        for part in batches(len(candidates), step):
+            some = candidates[part]
             chosen = np.append(chosen, some[test(nside, some)])
             if len(chosen) >= region.count:
                 logger.info(

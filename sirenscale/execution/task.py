@@ -36,7 +36,7 @@ def run_task(writer: Writer, index: Index, make_way: Callable[[], None]) -> Outc
         lacking = int(chunk.missing.sum())
         failures = list(chunk.compute())
         gained = sum(failure.posteriors for failure in failures) < lacking
-        if gained or not lacking:  # they may be all that was lost
+        if gained or not lacking:  # in a finished chunk, the facts may be what was lost
             chunk.write_line_facts()
     if gained:
         with _writing:

@@ -80,8 +80,6 @@ class Events:
         return len(self.realizations), len(self.thresholds), len(self.n_gw)
 
     def __getitem__(self, rows: Ints | slice) -> Self:
-        if isinstance(rows, slice) and rows == slice(0, len(self.dl)):
-            return self  # with its histograms
         return replace(
             self, dl=self.dl[rows], los=self.los[rows], realizations=self.realizations[rows]
         )

@@ -56,10 +56,8 @@ def full_log_likelihood(
     require_sparse(len(weight))
     values, ess = np.empty((*events.shape, len(H0))), np.full(events.shape, np.inf)
     for row, column, shell in np.ndindex(events.shape):
-        realization, dl = (
-            int(events.realizations[row]),
-            events.dl[row, column, : events.n_gw[shell]],
-        )
+        realization = int(events.realizations[row])
+        dl = events.dl[row, column, : events.n_gw[shell]]
         cell = Events.single(dl, float(events.thresholds[column]), events.sigma_dl)
         z, chance = _redshift_posteriors(catalog, realization, analysis, cell)
         rate = rates(model, z) * (z < analysis.z_max)
@@ -86,14 +84,15 @@ def _average(
     rng: np.random.Generator,
 ) -> tuple[Floats, float]:
     """Only the galaxies whose redshifts matter are drawn. The others stay smoothed."""
-    variance = exact.variances(chance, weight, rate)
+    log_sums = exact.log_sums(weight @ chance * rate)
+    variance = exact.variances(log_sums, chance, weight, rate)
     order = np.argsort(variance, kind="stable")
     idle = min(np.searchsorted(np.cumsum(variance[order]), _NEGLIGIBLE_VARIANCE), len(order) - 1)
     smoothed, drawn = order[:idle], order[idle:]
     used = np.flatnonzero(chance[drawn].any(axis=0))
     own, shared = chance[drawn][:, used], weight[smoothed] @ chance[smoothed] * rate
     most = np.maximum(((own > 0) * weight[drawn, None]).max(axis=0) * rate[used], 1e-300)
-    level = exact.peak(weight @ chance * rate)
+    level = exact.peak(log_sums)
     of_draws = exact.for_draws(shared, used, most, level)
     mean, ess = importance.average(of_draws, z[used], own, weight[drawn], rate[used], grid, rng)
     return mean + level, ess
@@ -146,13 +145,16 @@ class _ExactLikelihood:
         self._combine[len(u) :] = -cell.n_gw[0] * np.eye(len(nodes))
         self._offset = cell.n_gw[0] * jacobian(analysis, nodes, step)
 
-    def peak(self, weight: Floats) -> float:
-        """The greatest ln L on the nodes, for one catalogue."""
-        return float(np.max(log_sum(self._log_kernel, weight[None]) @ self._combine + self._offset))
+    def log_sums(self, weight: Floats) -> Floats:
+        """ln of the sums over one catalogue, as (1, sum)."""
+        return log_sum(self._log_kernel, weight[None])
 
-    def variances(self, chance: Floats, weight: Floats, rate: Floats) -> Floats:
+    def peak(self, log_sums: Floats) -> float:
+        """The greatest ln L on the nodes."""
+        return float(np.max(log_sums @ self._combine + self._offset))
+
+    def variances(self, log_sums: Floats, chance: Floats, weight: Floats, rate: Floats) -> Floats:
         """Of ln L over each galaxy's redshift, to first order, at the H0 where it is greatest."""
-        log_sums = log_sum(self._log_kernel, (weight @ chance * rate)[None])
         gradient = np.exp(np.minimum(self._log_kernel - log_sums.T, 200)).T @ self._combine
         gradient *= rate[:, None]
         spread = chance @ gradient**2 - (chance @ gradient) ** 2
@@ -165,7 +167,7 @@ class _ExactLikelihood:
 
         All catalogues also hold hosts of the `shared` weight. `scale` is the most at each z.
         """
-        extra = [log_sum(self._log_kernel, shared[None]).T] if shared.any() else []
+        extra = [self.log_sums(shared).T] if shared.any() else []
         log_kernel = np.hstack([self._log_kernel[:, used], *extra])
         scale = np.append(scale, np.ones(len(extra)))
         terms = log_kernel + np.log(scale)

@@ -53,9 +53,7 @@ class Galaxies:
         return self[: int(np.searchsorted(self.z, z_max))]
 
     def subsample(self, size: int, rng: np.random.Generator) -> Self:
-        """A random `size` of the galaxies, or all where there are no more."""
-        if size >= len(self):
-            return self
+        """A random `size` of the galaxies, which must be at least that many."""
         rows = np.sort(rng.choice(len(self), size, replace=False, shuffle=False))
         return replace(self[rows], kept=self.kept * size / len(self))
 

@@ -103,8 +103,8 @@ class Inference:
 
         def of_threshold(own: Events) -> Iterator[Posteriors]:
             for rows in batches(len(H0_true), batch):
-                grid = self.grid(own[rows], H0[0], H0[-1])
-                yield self._on_grid(own[rows], H0, H0_true[rows], grid)
+                some = own[rows]
+                yield self._on_grid(some, H0, H0_true[rows], self.grid(some, H0[0], H0[-1]))
 
         return _joined((_joined(of_threshold(own)) for own in events.by_threshold()), axis=1)
 

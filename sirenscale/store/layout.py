@@ -16,6 +16,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from sirenscale.errors import RunError
+from sirenscale.physics.arrays import batches
 from sirenscale.store import root
 from sirenscale.store.access import open_array
 from sirenscale.store.files import PRIVATE, Damaged, Writer
@@ -132,8 +133,7 @@ def lay_out(writer: Writer, manifest: Manifest) -> None:
 
     campaign, H0_true = manifest.campaign, open_array(writer, "H0_true")
     labels, realizations = campaign.cube.axes["los"], np.arange(campaign.cube.realizations)
-    for start in range(0, len(labels), H0_true.chunks[0]):
-        rows = slice(start, start + H0_true.chunks[0])
+    for rows in batches(len(labels), H0_true.chunks[0]):
         H0_true[rows] = np.array(
             [seeds.true_H0(campaign.study, los, realizations) for los in labels[rows]]
         )
