@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from numpy.polynomial.polynomial import polyval
 
 from sirenscale.physics.cosmology import MICE_OM0, distance_modulus
-from sirenscale.physics.universes import MICE_COUNTS, MICE_EDGES, UNIVERSES
+from sirenscale.universes.built_in import MICE_COUNTS, MICE_EDGES, UNIVERSES
 
 IMAGE = Path(__file__).parents[1] / "docs" / "images" / "stand-in.png"
 STAND_IN = UNIVERSES["clustered"]

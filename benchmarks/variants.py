@@ -9,7 +9,7 @@ from yardsticks import against_direct, bare_write, direct_seconds, imports
 
 import sirenscale as ss
 from sirenscale.execution.plan import make_plan
-from sirenscale.physics import inference
+from sirenscale.inference import inference
 from sirenscale.study.load import bundled_studies
 
 PLAIN = {

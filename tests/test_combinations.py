@@ -14,8 +14,8 @@ from scipy.special import logsumexp, ndtr
 import sirenscale as ss
 from sirenscale.execution.plan import make_plan
 from sirenscale.physics.delay import delayed_rate
-from sirenscale.physics.universes import UNIVERSES
 from sirenscale.study import schema
+from sirenscale.universes.built_in import UNIVERSES
 
 AREA = 0.004
 MODELS = {

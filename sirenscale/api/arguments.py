@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.inference.inference import Inference
+from sirenscale.inference.observed_catalog import Catalog
+from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.catalog import Catalog
-from sirenscale.physics.completeness import MagnitudeLimit
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes
-from sirenscale.physics.inference import Inference
+from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study import schema, seeds
 from sirenscale.study.assumptions import BUILT_IN_MODELS
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable

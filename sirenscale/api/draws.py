@@ -9,12 +9,12 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError, suggest
-from sirenscale.execution.block import Block
+from sirenscale.execution.tasks.experiment import Block
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
-from sirenscale.store.shelf import StoredSky
+from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.variables import attributes
 from sirenscale.study import checks, ingest
 from sirenscale.study.campaign import Campaign

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from sirenscale.api.arguments import read_analysis, read_options, read_vector
 from sirenscale.errors import InputError, RunError
+from sirenscale.inference.events import Events
+from sirenscale.inference.host_sums import log_detected_weight, log_event_density
+from sirenscale.inference.standard_likelihood import lattice_step
+from sirenscale.numerics.arrays import Floats
 from sirenscale.physics import detector
-from sirenscale.physics.arrays import Floats
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, scaled_distance
-from sirenscale.physics.events import Events
 from sirenscale.physics.hosts import HostFamily, HostModel, own_weights
-from sirenscale.physics.likelihood import lattice_step
-from sirenscale.physics.redshifts import SmoothedCatalogs
-from sirenscale.physics.tables import log_detected_weight, log_event_density
+from sirenscale.physics.redshift_errors import SmoothedCatalogs
 
 
 def log_likelihood(

@@ -7,7 +7,7 @@ from typing import IO, Any
 from sirenscale.catalogs import table
 from sirenscale.catalogs.table import Batch, Heading, from_arrow
 from sirenscale.errors import InputError
-from sirenscale.physics import arrays
+from sirenscale.numerics import arrays
 
 
 class ParquetTable:

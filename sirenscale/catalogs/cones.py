@@ -9,7 +9,7 @@ import numpy as np
 from sirenscale.catalogs.footprint import Footprint
 from sirenscale.catalogs.positions import Positions
 from sirenscale.catalogs.request import Cone
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.catalogs.positions import on_faces, pixel_area
-from sirenscale.physics.arrays import Floats, Ints, batches
+from sirenscale.numerics.arrays import Floats, Ints, batches
 
 #: The finest cells are 3.4 arcminutes wide.
 FINEST_NSIDE = 1024

@@ -10,7 +10,7 @@ from sirenscale.catalogs.footprint import Footprint
 from sirenscale.catalogs.positions import pixel_area
 from sirenscale.catalogs.request import Pixels
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Ints, batches
+from sirenscale.numerics.arrays import Ints, batches
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import healpy as hp
 import numpy as np
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 
 _BITS = 29
 

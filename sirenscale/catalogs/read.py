@@ -13,7 +13,7 @@ from sirenscale.catalogs.request import Request
 from sirenscale.catalogs.rows import Rows, Sieve
 from sirenscale.catalogs.tally import Tally, summarised
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import reuse_freed_memory
+from sirenscale.numerics.arrays import reuse_freed_memory
 from sirenscale.physics.galaxies import Galaxies
 
 __all__ = ["as_galaxies", "read_galaxies", "read_rows", "summarised"]

@@ -11,8 +11,8 @@ from sirenscale.catalogs.table import Batch, Heading
 from sirenscale.catalogs.tally import Tally
 from sirenscale.catalogs.values import Mask, as_numbers, faults, meets, within, without
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
-from sirenscale.physics.cosmology import MAX_REDSHIFT, distance_modulus
+from sirenscale.numerics.arrays import Floats
+from sirenscale.physics.cosmology import MAX_REDSHIFT, Cosmology
 
 #: "z" and the keys of `Request.needs`.
 Rows = dict[str, Floats]
@@ -98,7 +98,9 @@ class Sieve:
         if "abs_mag" in keys and "abs_mag" not in rows:
             k = request.k_correction
             shift = np.polyval(k[::-1], rows["z"]) if isinstance(k, tuple) else rows["k_correction"]
-            rows["abs_mag"] = rows["mag"] - distance_modulus(rows["z"], request.Om0) - shift
+            rows["abs_mag"] = (
+                rows["mag"] - Cosmology(request.Om0).distance_modulus(rows["z"]) - shift
+            )
         return {key: rows[key] for key in keys}
 
     def _reject(self, rows: Rows, keep: Mask, key: str, bad: Mask, why: str) -> None:

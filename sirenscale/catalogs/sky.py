@@ -20,7 +20,7 @@ from sirenscale.catalogs.read import as_galaxies, read_rows
 from sirenscale.catalogs.request import Cone, Pixels, Request
 from sirenscale.catalogs.rows import Rows
 from sirenscale.catalogs.spill import Kept, Spill, open_spill
-from sirenscale.physics.arrays import Ints
+from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.galaxies import Galaxies
 
 

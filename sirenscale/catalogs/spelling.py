@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sirenscale.catalogs.table import from_arrow
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 #: How programs write a missing value, in lower case.
 MISSING = frozenset(

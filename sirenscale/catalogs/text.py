@@ -10,7 +10,7 @@ from sirenscale.catalogs.layout import COMMENT, Layout, find_layout, split, sque
 from sirenscale.catalogs.spelling import first_non_number, parse_numbers
 from sirenscale.catalogs.table import Batch, Heading, from_arrow
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 #: A line of nothing but these is an empty row, or a table's border.
 _FILLER = ' \t,;|"+-='

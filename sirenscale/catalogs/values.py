@@ -9,7 +9,7 @@ from sirenscale.catalogs.request import Interval
 from sirenscale.catalogs.spelling import MISSING
 from sirenscale.catalogs.table import Heading
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 Mask = NDArray[np.bool_]
 

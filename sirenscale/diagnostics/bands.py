@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 BINS = 50
 LEVELS = np.arange(BINS + 1) / BINS

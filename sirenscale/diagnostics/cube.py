@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 TABLE_INPUTS = ("rank", "mean", "std", "H0_true")  # all that a table reads from the cube
 # The other axes of a cube are assumptions; these say where an assumption is put to the test.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sirenscale.diagnostics.patches import WHOLE, Patch, resolve, trapezoid
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 
 def rank_and_moments(log_p: Floats, truth: Floats, inner: slice = WHOLE) -> Floats:

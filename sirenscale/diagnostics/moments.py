@@ -8,7 +8,7 @@ import xarray as xr
 from sirenscale.diagnostics.cube import finished, prior_range, truth_is_fixed
 from sirenscale.diagnostics.kernels import Columns, apply, described
 from sirenscale.diagnostics.pooling import Dims, Pool
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 _UNITS = "km/s/Mpc"
 # How far `edge_pull` may be off, in posterior widths: structure along a line of sight makes the

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sirenscale.diagnostics.resampling import MARGIN, blocks, resample
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 
 # The trapezoid rule's cumulative distribution errs by at most this roughness / 12. A Gaussian has
 # it at 7 steps to the standard deviation, where the error is 4e-4.

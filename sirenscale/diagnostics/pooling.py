@@ -16,7 +16,7 @@ import xarray as xr
 from sirenscale.diagnostics.cube import required
 from sirenscale.diagnostics.kernels import Columns, apply, described, unstack
 from sirenscale.errors import InputError, suggest
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 
 Dims = str | Sequence[str]
 

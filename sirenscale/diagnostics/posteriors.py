@@ -12,7 +12,7 @@ from sirenscale.diagnostics.cube import even_grid, has_jumps, prior_range, requi
 from sirenscale.diagnostics.kernels import apply, described, masked, unstack
 from sirenscale.diagnostics.resampling import MARGIN, resample
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 _FEWEST_NODES = 9  # of a reweighted cube
 _ON_NODE = 1e-6  # steps

@@ -13,7 +13,7 @@ from sirenscale.diagnostics.kernels import Columns, apply, described, masked, un
 from sirenscale.diagnostics.pooling import Dims, Pool
 from sirenscale.diagnostics.posteriors import highest_density_level
 from sirenscale.errors import InputError, suggest
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 
 SIGMAS = (1, 2, 3)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sirenscale.physics import lattice
-from sirenscale.physics.arrays import Floats, batches
+from sirenscale.numerics import lattice
+from sirenscale.numerics.arrays import Floats, batches
 
 _ORDER = 6  # nodes under each interpolated point; more would ring at the ends of the grid
 MARGIN = _ORDER // 2  # nodes that a centred stencil needs on either side

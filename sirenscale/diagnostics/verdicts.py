@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.diagnostics.bands import BINS, LEVELS
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 ALPHA = 0.05
 CALIBRATED = "calibrated"

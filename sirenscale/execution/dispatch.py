@@ -15,7 +15,7 @@ from distributed.client import FutureCancelledError
 from distributed.comm.core import CommClosedError
 
 from sirenscale.errors import RunError
-from sirenscale.execution.attempt import Assignment, Result, attempt, refusal
+from sirenscale.execution.tasks.attempt import Assignment, Result, attempt, refusal
 from sirenscale.store.tiling import Index
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.store import chunks, manifest, shelf, variables
+from sirenscale.store import chunks, manifest, stored_galaxies, variables
 from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest
@@ -137,17 +137,17 @@ def _read_files(
             if stamps[los] in (None, held.stamp)
             and campaign.lines[los].entry in same
             and columns <= held.sha256.keys()
-            and (root / shelf.key(los, held.sha256)).exists()
+            and (root / stored_galaxies.key(los, held.sha256)).exists()
         }
         if check_stored:
-            stored = shelf.StoredSky(root, replace(before, campaign=campaign))
+            stored = stored_galaxies.StoredSky(root, replace(before, campaign=campaign))
             for los in holdings:
                 viability.check_galaxies(stored, los)
 
     latest: dict[str, Galaxies] = {}
     sky = Sky(campaign, latest.pop)
     for los, galaxies in ingest.read(campaign, [los for los in stamps if los not in holdings]):
-        held = holdings[los] = shelf.holding(galaxies, stamps[los])
+        held = holdings[los] = stored_galaxies.holding(galaxies, stamps[los])
         if before and (old := before.holdings.get(los)):
             for column in old.sha256.keys() & held.sha256.keys():
                 if old.sha256[column] != held.sha256[column]:
@@ -160,8 +160,8 @@ def _read_files(
         latest[los] = galaxies
         viability.check_galaxies(sky, los)
         if spool:
-            file = spool / Path(shelf.key(los, held.sha256)).name
-            file.write_bytes(shelf.pack(Sample.whole(galaxies)))
+            file = spool / Path(stored_galaxies.key(los, held.sha256)).name
+            file.write_bytes(stored_galaxies.pack(Sample.whole(galaxies)))
     return {los: holdings[los] for los in stamps}
 
 

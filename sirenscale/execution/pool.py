@@ -29,7 +29,7 @@ def serve(driver: Connection) -> None:
 
     keys = Security.temporary()
     driver.send(keys)
-    import_module("sirenscale.execution.attempt")
+    import_module("sirenscale.execution.tasks.attempt")
     logging.disable(logging.ERROR)
     gc.freeze()  # or each worker's collector would walk, and so copy, all that they share
     gc.enable()

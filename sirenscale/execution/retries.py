@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 
 from sirenscale.errors import RunError
-from sirenscale.execution.attempt import Result
+from sirenscale.execution.tasks.attempt import Result
 from sirenscale.store.ledger import Outcome
 from sirenscale.store.tiling import Index
 

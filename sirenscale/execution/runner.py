@@ -17,7 +17,7 @@ from sirenscale.execution import retries
 from sirenscale.execution.plan import Plan, make_plan
 from sirenscale.execution.progress import ProgressBar
 from sirenscale.execution.site import Site
-from sirenscale.store import layout, shelf
+from sirenscale.store import layout, stored_galaxies
 from sirenscale.store.files import Writer, exclusive
 from sirenscale.store.ledger import Failure, Ledger, Outcome
 from sirenscale.store.results import open_results
@@ -114,9 +114,11 @@ def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
     if plan.before is None:
         layout.clear(writer)
         ledger.save(writer)  # before the store exists, so that one without a ledger has lost it
-    writer.write_all({f"{shelf.FOLDER}/{file.name}": file.read_bytes for file in spool.iterdir()})
+    writer.write_all(
+        {f"{stored_galaxies.FOLDER}/{file.name}": file.read_bytes for file in spool.iterdir()}
+    )
     if plan.manifest.holdings:
-        writer.sync(shelf.FOLDER)
+        writer.sync(stored_galaxies.FOLDER)
     changed = plan.before is None or plan.before.attributes() != plan.manifest.attributes()
     if changed or not layout.is_settled(writer.root):
         layout.lay_out(writer, plan.manifest)

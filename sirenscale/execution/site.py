@@ -73,7 +73,7 @@ class Site:
         note: Callable[[str], None],
     ) -> "Compute":
         """Gets ready for that much work. What it starts ends with `stack`."""
-        from sirenscale.execution.attempt import Assignment, attempt, forget, own_release
+        from sirenscale.execution.tasks.attempt import Assignment, attempt, forget, own_release
 
         elsewhere = self.client or self.scheduler or self.cluster
         assignment = Assignment(writer, own_release() if elsewhere else None)

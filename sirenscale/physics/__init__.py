@@ -1,1 +1,1 @@
-"""The model and its numerics. NumPy arrays in, NumPy arrays out."""
+"""The model that a scientist edits: cosmology, detectors, hosts, luminosities and redshifts."""

@@ -6,7 +6,7 @@ from typing import Literal
 from sirenscale.physics.cosmology import MICE_OM0
 from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel
 from sirenscale.physics.luminosity import Schechter
-from sirenscale.physics.redshifts import EXACT, RedshiftError
+from sirenscale.physics.redshift_errors import EXACT, RedshiftError
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ These are the functions of `astropy.cosmology.FlatLambdaCDM`, which the tests co
 They are computed here because importing that module would cost each worker a second.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 HUBBLE_DISTANCE = SPEED_OF_LIGHT / 100  # Mpc/h
@@ -69,3 +70,31 @@ def volume_element(z: ArrayLike, Om0: float) -> Floats:
 def distance_modulus(z: ArrayLike, Om0: float) -> Floats:
     """m - (M - 5 log h), without a K-correction."""
     return np.asarray(5 * np.log10(scaled_distance(z, Om0) / 100) + 25)
+
+
+@dataclass(frozen=True)
+class Cosmology:
+    """A flat ΛCDM universe with the matter density `Om0`."""
+
+    Om0: float = MICE_OM0
+
+    def expansion_rate(self, z: ArrayLike) -> Floats:
+        return expansion_rate(z, self.Om0)
+
+    def comoving_distance(self, z: ArrayLike) -> Floats:
+        return comoving_distance(z, self.Om0)
+
+    def scaled_distance(self, z: ArrayLike) -> Floats:
+        return scaled_distance(z, self.Om0)
+
+    def redshift_at(self, distance: ArrayLike) -> Floats:
+        return redshift_at(distance, self.Om0)
+
+    def volume_element(self, z: ArrayLike) -> Floats:
+        return volume_element(z, self.Om0)
+
+    def distance_modulus(self, z: ArrayLike) -> Floats:
+        return distance_modulus(z, self.Om0)
+
+
+MICE_COSMOLOGY = Cosmology(MICE_OM0)

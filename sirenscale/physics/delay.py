@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
+from sirenscale.numerics.quadrature import gauss_legendre
 from sirenscale.physics.cosmology import MICE_OM0
-from sirenscale.physics.integrals import gauss_legendre
 
 _HUBBLE_TIME = 9_777.922 / 0.7  # Myr, at MICE's h
 _TIME_SCALE = 2 * _HUBBLE_TIME / (3 * (1 - MICE_OM0) ** 0.5)

@@ -6,7 +6,7 @@ Only ratios of distances enter, so these functions serve in Mpc and in km/s (H0 
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 
 
 def log_distance_likelihood(

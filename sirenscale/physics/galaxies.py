@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.physics.arrays import Floats, Ints, batches
+from sirenscale.numerics.arrays import Floats, Ints, batches
 from sirenscale.physics.cosmology import MAX_REDSHIFT
 
 _KL_BINS = 20

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats, batches
+from sirenscale.numerics.arrays import Floats, batches
 from sirenscale.physics.delay import delayed_rate
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.luminosity import LN_L_PER_MAG, MICE

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats
-from sirenscale.physics.integrals import gauss_legendre
+from sirenscale.numerics.arrays import Floats
+from sirenscale.numerics.quadrature import gauss_legendre
 
 LN_L_PER_MAG = 0.4 * np.log(10)
 

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 
 from sirenscale.diagnostics.text import counted
 from sirenscale.errors import InputError
-from sirenscale.physics.arrays import Floats
-from sirenscale.physics.cosmology import volume_element
+from sirenscale.numerics.arrays import Floats
+from sirenscale.physics.cosmology import Cosmology
 from sirenscale.plots import style
 
 Samples = xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset]
@@ -84,7 +84,7 @@ def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style
         los = style.plain(sample.attrs.get("los", ""))
         entries.append((Line2D([], [], **_look(index)), name or f"{los} ({facts})"))
     grid = np.linspace(0, z.max(), 200)
-    volume = volume_element(grid, Om0)
+    volume = Cosmology(Om0).volume_element(grid)
     (line,) = panels[0].plot(grid, volume / np.trapezoid(volume, grid), color="0.55", linewidth=2)
     line.set_zorder(0.5)
     panels[0].set_xlim(left=0)

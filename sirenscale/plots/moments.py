@@ -12,7 +12,7 @@ from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.moments import bias
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.errors import InputError, suggest
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 from sirenscale.plots import style
 from sirenscale.plots.facets import Facets, chosen, default_pool, pooling_note
 

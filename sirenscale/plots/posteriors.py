@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from sirenscale.diagnostics.cube import even_grid, has_jumps, required
 from sirenscale.diagnostics.resampling import resample
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 from sirenscale.plots import style
 from sirenscale.plots.facets import FEW_LINES, Curve, Facets
 

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import pp
-from sirenscale.physics.arrays import Ints
+from sirenscale.numerics.arrays import Ints
 from sirenscale.plots import style
 from sirenscale.plots.facets import Facets, Where, default_pool, pooling_note
 

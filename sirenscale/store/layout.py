@@ -16,7 +16,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from sirenscale.errors import RunError
-from sirenscale.physics.arrays import batches
+from sirenscale.numerics.arrays import batches
 from sirenscale.store import root
 from sirenscale.store.access import open_array
 from sirenscale.store.files import PRIVATE, Damaged, Writer

@@ -13,7 +13,7 @@ from sirenscale.store.tiling import Tiling
 from sirenscale.study import seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube
-from sirenscale.study.lines import Line
+from sirenscale.study.lines_of_sight import Line
 from sirenscale.study.schema import Study
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import zarr
 
 from sirenscale.errors import RunError
-from sirenscale.store import layout, ledger, root, shelf, variables
+from sirenscale.store import layout, ledger, root, stored_galaxies, variables
 from sirenscale.store.access import CheckedStore
 from sirenscale.store.files import Damaged, Writer, exclusive, local_path
 from sirenscale.store.ledger import Ledger
@@ -85,10 +85,15 @@ class _Inspection:
                 yield from _damage(array.get_block_selection, index)
 
     def galaxies(self) -> Iterator[Damaged]:
-        needed = (shelf.key(los, held.sha256) for los, held in self._manifest.holdings.items())
-        kept = (f"{shelf.FOLDER}/{file.name}" for file in (self._folder / shelf.FOLDER).glob("*"))
+        needed = (
+            stored_galaxies.key(los, held.sha256) for los, held in self._manifest.holdings.items()
+        )
+        kept = (
+            f"{stored_galaxies.FOLDER}/{file.name}"
+            for file in (self._folder / stored_galaxies.FOLDER).glob("*")
+        )
         for key in dict.fromkeys(chain(needed, kept)):
-            yield from _damage(shelf.load, self._folder, key)
+            yield from _damage(stored_galaxies.load, self._folder, key)
 
     def results(self) -> Iterator[Damaged]:
         """It also counts anew what each chunk holds."""

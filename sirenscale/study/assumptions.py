@@ -5,7 +5,7 @@ from typing import Any
 from sirenscale.physics.assumptions import Analysis, Truth
 from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel
 from sirenscale.physics.luminosity import MICE
-from sirenscale.physics.redshifts import EXACT, GAIR
+from sirenscale.physics.redshift_errors import EXACT, GAIR
 from sirenscale.study import schema
 from sirenscale.study.cube import ANALYSIS_KEYS, Labels
 

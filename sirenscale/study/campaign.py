@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sirenscale.physics.assumptions import Analysis, Truth
-from sirenscale.physics.completeness import MagnitudeLimit
 from sirenscale.physics.cosmology import MICE_OM0
 from sirenscale.physics.hosts import HostModel, extremes
-from sirenscale.physics.universes import UNIVERSES, Universe
+from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study.assumptions import Models
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Labels
-from sirenscale.study.lines import Line, expand
-from sirenscale.study.schema import FOLLOW, LineOfSight, Reading, Study
+from sirenscale.study.lines_of_sight import Line, expand
+from sirenscale.study.reading import Reading
+from sirenscale.study.schema import FOLLOW, LineOfSight, Study
+from sirenscale.universes.built_in import UNIVERSES, Universe
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from sirenscale.errors import InputError
 from sirenscale.study import ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, study_key
-from sirenscale.study.lines import area_deg2
+from sirenscale.study.lines_of_sight import area_deg2
+from sirenscale.study.reading import Reading
 from sirenscale.study.schema import Catalog, LineOfSight
 
 MAX_POSTERIORS = 10**10
@@ -50,7 +51,7 @@ def check_study(campaign: Campaign) -> None:
     for entry in campaign.study.los:
         _check_entry(campaign, entry)
     if not ingest.from_files(campaign):
-        for key in ("columns", "k_correction", "where", "Om0"):
+        for key in (*sorted(Reading.model_fields.keys() - {"path"}), "Om0"):
             if getattr(campaign.study.catalog, key) != Catalog.model_fields[key].default:
                 raise InputError(f"catalog.{key} has no effect, as the study reads no file.")
 

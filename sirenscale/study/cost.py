@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sirenscale.inference.posterior.grid import SmoothGrid
+from sirenscale.inference.standard_likelihood import lattice_step
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.grid import SmoothGrid
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
-from sirenscale.physics.likelihood import lattice_step
-from sirenscale.physics.redshifts import EXACT
+from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube
-from sirenscale.study.lines import area_deg2
+from sirenscale.study.lines_of_sight import area_deg2
 
 # Seconds on one core of the machine in docs/performance.md.
 START, TASK = 1.6, 0.012

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.numerics.arrays import Floats
 from sirenscale.study.schema import FOLLOW, Analysis, Study, Truth
 
 Label = str | float | int | bool

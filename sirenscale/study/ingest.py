@@ -12,8 +12,9 @@ from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
 from sirenscale.errors import InputError
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.lines import matches, pixels, require_files
-from sirenscale.study.schema import Bounds, LineOfSight
+from sirenscale.study.lines_of_sight import matches, pixels, require_files
+from sirenscale.study.reading import Bounds
+from sirenscale.study.schema import LineOfSight
 
 
 def from_files(campaign: Campaign) -> list[str]:

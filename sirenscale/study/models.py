@@ -15,7 +15,7 @@ from sirenscale.physics.luminosity import MICE, Schechter
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:
-    from sirenscale.physics.redshifts import RedshiftError
+    from sirenscale.physics.redshift_errors import RedshiftError
 
 Epsilon = Annotated[float, between(-10, 10)]
 Gamma = Annotated[float, between(-20, 20)]
@@ -141,7 +141,7 @@ class RedshiftErrorTable(Table):
         return self
 
     def build(self) -> "RedshiftError":
-        from sirenscale.physics.redshifts import RedshiftError  # it imports SciPy
+        from sirenscale.physics.redshift_errors import RedshiftError  # it imports SciPy
 
         return (
             RedshiftError(**dict(self))

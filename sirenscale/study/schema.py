@@ -1,34 +1,21 @@
 """The study file. Its limits are set well above what any campaign needs."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.hosts import BUILT_IN
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
-from sirenscale.study.validation import Axis, Real, Table, Word, between, known
+from sirenscale.study.reading import Reading
+from sirenscale.study.validation import Axis, Table, Word, between, known
 
 MAX_LINES = 100_000
 #: As a value in [analysis]: whatever the truth has in the same cell.
 FOLLOW = "truth"
 
 
-def _beside_study(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    if ":/" in path.as_posix()[2:12]:
-        raise ValueError("should be a local path, not a URL")
-    try:
-        (path := folder / path.expanduser()).exists()
-    except (OSError, RuntimeError) as error:
-        raise ValueError(f"is no usable path: {str(error)[:80]}") from None
-    return path
-
-
-File = Annotated[Path, AfterValidator(_beside_study)]
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Column = Annotated[int, Field(strict=True), between(0, 10_000)] | str
 Redshift = Annotated[float, between(1e-5, MAX_REDSHIFT)]
 Density = Annotated[float, between(0.01, 1)]
 Subsample = Annotated[int, between(1, 10**9)] | Word[Literal["all"]]
@@ -43,31 +30,6 @@ GwLikelihood = Word[Literal["exact", "unnormalized"]]
 RedshiftLikelihood = Word[Literal["standard", "full"]]
 MagLimit = Annotated[float, between(-10, 100)]
 Area = Annotated[float, between(1e-4, 41_253)]
-
-
-class Columns(Table):
-    """Names, or 0-based numbers. Those left out are found by their usual names."""
-
-    z: Column | None = None
-    abs_mag: Column | None = None
-    mag: Column | None = None
-    ra: Column | None = None
-    dec: Column | None = None
-
-
-class Bounds(Table):
-    min: Real | None = None
-    max: Real | None = None
-
-
-class Reading(Table):
-    path: File | None = None
-    """A file or a glob, relative to the study file."""
-    columns: Columns | None = None
-    k_correction: str | Annotated[list[Real], Field(min_length=1, max_length=10)] | None = None
-    """For apparent magnitudes: a column, or polynomial coefficients in z, lowest first."""
-    where: dict[str, Annotated[bool, Field(strict=True)] | float | str | Bounds] | None = None
-    """Keeps the rows whose columns have these values, or lie between min and max."""
 
 
 class Catalog(Reading):
@@ -119,7 +81,7 @@ class LineOfSight(Reading):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         needed, optional = {
-            "files": ({"path"}, {"columns", "k_correction", "where", "area_deg2", "isotropic"}),
+            "files": ({"path"}, {*Reading.model_fields, "area_deg2", "isotropic"}),
             "inline": ({"z"}, {"abs_mag", "area_deg2"}),
             "cone": ({"ra", "dec", "radius_deg"}, set()),
             "pixels": ({"area_deg2"}, {"count", "isotropic"}),

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sirenscale.physics.arrays import Floats, Ints
+from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.study.schema import Study
 
 # Making a generator costs as much as a posterior, so realizations 0 to 31 share one, and so on.

@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 from cachetools import LRUCache
 
-from sirenscale.physics.arrays import Floats
+from sirenscale.inference.observed_catalog import Catalog
+from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import Truth
-from sirenscale.physics.catalog import Catalog
 from sirenscale.physics.galaxies import Galaxies, kl_divergence
-from sirenscale.physics.redshifts import EXACT, RedshiftError, SmoothedCatalogs
+from sirenscale.physics.redshift_errors import EXACT, RedshiftError, SmoothedCatalogs
 from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Label
-from sirenscale.study.lines import area_deg2
+from sirenscale.study.lines_of_sight import area_deg2
 
 #: The most galaxies that stay in memory, unless one line of sight has more.
 _RESIDENT_GALAXIES = 5_000_000

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from sirenscale.errors import InputError
-from sirenscale.physics import full
+from sirenscale.inference.full_likelihood import average
+from sirenscale.inference.host_sums import require_detectable
 from sirenscale.physics.cosmology import redshift_at
 from sirenscale.physics.hosts import extremes, host_weights
 from sirenscale.physics.luminosity import MICE
-from sirenscale.physics.sampler import MIN_DETECTION_PROBABILITY, Hosts
-from sirenscale.physics.tables import require_detectable
+from sirenscale.simulation.host_population import MIN_DETECTION_PROBABILITY, Hosts
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Labels, describe, study_key
-from sirenscale.study.lines import area_deg2
+from sirenscale.study.lines_of_sight import area_deg2
 from sirenscale.study.sky import Sky
 
 
@@ -68,7 +68,7 @@ def check_galaxies(sky: Sky, los: str) -> None:
         with _naming(los, cell, "f_rate", "z_max", "true_mag_limit", "subsample"):
             galaxies = sky.catalog(los, los, cell["subsample"], truth).galaxies()
             if analysis.is_full:
-                full.require_sparse(len(galaxies))
+                average.require_sparse(len(galaxies))
             galaxies = galaxies.below(analysis.z_max)
             for model in extremes(analysis.f_rate):
                 hosts_z = galaxies.z[host_weights(model, galaxies) > 0]

@@ -17,7 +17,7 @@ from execution import campaigns
 from execution.campaigns import contents, until
 
 import sirenscale as ss
-from sirenscale.execution.attempt import Assignment, own_release, refusal
+from sirenscale.execution.tasks.attempt import Assignment, own_release, refusal
 from sirenscale.store.files import Writer, exclusive
 
 
@@ -120,7 +120,7 @@ def test_an_address_with_no_scheduler_is_named(study_file, store):
 
 def test_a_worker_with_other_code_is_refused_before_any_work(client, study_file, store, tmp_path):
     copy = shutil.copytree(Path(ss.__file__).parent, tmp_path / "other/sirenscale")
-    with (copy / "physics/likelihood.py").open("a") as file:
+    with (copy / "physics/hosts.py").open("a") as file:
         file.write("# edited\n")
     client.cluster.scale(1)
     with worker(client, copy.parent):

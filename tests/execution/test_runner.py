@@ -11,8 +11,8 @@ from execution.campaigns import contents, study
 
 import sirenscale as ss
 from sirenscale.cli.display import status_text
-from sirenscale.execution import attempt
 from sirenscale.execution.retries import ATTEMPTS
+from sirenscale.execution.tasks import attempt
 
 FAR = (1, 0, 0, 0, 1)
 

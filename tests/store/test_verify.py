@@ -6,7 +6,7 @@ from execution import campaigns
 from execution.campaigns import command, contents
 
 import sirenscale as ss
-from sirenscale.store import shelf
+from sirenscale.store import stored_galaxies
 
 
 def flip(file):
@@ -41,7 +41,7 @@ def copy(original, store):
 
 
 def whole_galaxies(store):
-    file = max((store / shelf.FOLDER).iterdir(), key=lambda file: file.stat().st_size)
+    file = max((store / stored_galaxies.FOLDER).iterdir(), key=lambda file: file.stat().st_size)
     return str(file.relative_to(store))
 
 

@@ -1,0 +1,1 @@
+"""What a worker does: simulate, infer and write one chunk of the cube."""

@@ -1,0 +1,1 @@
+"""Integrating a posterior of H0: its grid, its distribution function and its summaries."""

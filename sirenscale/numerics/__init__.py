@@ -1,0 +1,1 @@
+"""Numerical tools that know no astronomy: quadrature, interpolation, sums and searches."""

@@ -1,0 +1,1 @@
+"""Drawing detected events from galaxies. Nothing here uses the likelihood."""

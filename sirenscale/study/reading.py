@@ -1,0 +1,48 @@
+"""The keys of a study file that say how catalogue files are read."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from sirenscale.study.validation import Real, Table, between
+
+
+def _beside_study(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    if ":/" in path.as_posix()[2:12]:
+        raise ValueError("should be a local path, not a URL")
+    try:
+        (path := folder / path.expanduser()).exists()
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"is no usable path: {str(error)[:80]}") from None
+    return path
+
+
+File = Annotated[Path, AfterValidator(_beside_study)]
+Column = Annotated[int, Field(strict=True), between(0, 10_000)] | str
+
+
+class Columns(Table):
+    """Names, or 0-based numbers. Those left out are found by their usual names."""
+
+    z: Column | None = None
+    abs_mag: Column | None = None
+    mag: Column | None = None
+    ra: Column | None = None
+    dec: Column | None = None
+
+
+class Bounds(Table):
+    min: Real | None = None
+    max: Real | None = None
+
+
+class Reading(Table):
+    path: File | None = None
+    """A file or a glob, relative to the study file."""
+    columns: Columns | None = None
+    k_correction: str | Annotated[list[Real], Field(min_length=1, max_length=10)] | None = None
+    """For apparent magnitudes: a column, or polynomial coefficients in z, lowest first."""
+    where: dict[str, Annotated[bool, Field(strict=True)] | float | str | Bounds] | None = None
+    """Keeps the rows whose columns have these values, or lie between min and max."""

@@ -1,0 +1,1 @@
+"""Mock universes: the galaxies of a line of sight, drawn from a seed."""
