@@ -18,6 +18,7 @@ from sirenscale.inference.standard_likelihood import Curves, lattice_step, log_l
 from sirenscale.numerics.arrays import Floats, batches
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.cosmology import scaled_distance
+from sirenscale.physics.detector import narrowest_width
 from sirenscale.physics.hosts import HostFamily, extremes
 
 Posteriors = dict[str, NDArray[np.float32]]
@@ -48,10 +49,11 @@ class Inference:
 
     def grid(self, events: Events, low: float, high: float) -> SmoothGrid | JumpGrid:
         """For the posteriors of `events`, which must all have the same jumps."""
-        needs = low, high, events.sigma_dl, events.n_gw[-1]
+        n_gw = events.n_gw[-1]
+        width = narrowest_width(events.sigma_dl, n_gw)
         if self.analysis.has_jumps:
-            return JumpGrid.resolving(*needs, self._jumps(events, low, high))
-        return SmoothGrid.resolving(*needs)
+            return JumpGrid.resolving(low, high, width, n_gw, self._jumps(events, low, high))
+        return SmoothGrid.resolving(low, high, width)
 
     def _jumps(self, events: Events, low: float, high: float) -> Floats:
         """The H0 at which a host's true distance passes the threshold, and ln L drops by much."""

@@ -37,3 +37,8 @@ def detection_probability(true: Floats, threshold: Floats | float, sigma_dl: flo
 def log_detection_probability(true: Floats, threshold: Floats, sigma_dl: float) -> Floats:
     """The logarithm of `detection_probability`, also where that underflows."""
     return np.asarray(log_ndtr(margin(true, threshold, sigma_dl)))
+
+
+def narrowest_width(sigma_dl: float, n_gw: int) -> float:
+    """The standard deviation of ln H0 from `n_gw` events whose hosts are known."""
+    return float(1 / np.sqrt(n_gw * (sigma_dl**-2 + 2)))

@@ -8,6 +8,7 @@ import numpy as np
 from sirenscale.inference.posterior.grid import SmoothGrid
 from sirenscale.inference.standard_likelihood import lattice_step
 from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.detector import narrowest_width
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
@@ -108,7 +109,9 @@ def _tables(cube: Cube, sigma_dl: float, galaxies: float) -> float:
 def _posterior(cube: Cube, analysis: Analysis, sigma_dl: float, galaxies: float) -> float:
     """One posterior, given its tables."""
     n_gw = max(cube.values("n_gw"))
-    nodes: float = len(SmoothGrid.resolving(cube.H0[0], cube.H0[-1], sigma_dl, n_gw))
+    nodes: float = len(
+        SmoothGrid.resolving(cube.H0[0], cube.H0[-1], narrowest_width(sigma_dl, n_gw))
+    )
     if analysis.has_jumps:
         nodes += 20 * n_gw + min(galaxies, 200 * n_gw)
     seconds = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)

@@ -13,7 +13,7 @@ from sirenscale.errors import InputError
 from sirenscale.inference.events import Events
 from sirenscale.inference.full_likelihood import importance
 from sirenscale.inference.observed_catalog import Catalog
-from sirenscale.inference.posterior.grid import Grid, narrowest_width
+from sirenscale.inference.posterior.grid import Grid
 from sirenscale.inference.standard_likelihood import jacobian
 from sirenscale.numerics import lattice
 from sirenscale.numerics.arrays import AnyFloats, Floats, Ints, batches
@@ -21,7 +21,11 @@ from sirenscale.numerics.log_sums import log_sum, log_total, small_exp
 from sirenscale.numerics.panels import Panels
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.cosmology import scaled_distance
-from sirenscale.physics.detector import log_detection_probability, log_distance_likelihood
+from sirenscale.physics.detector import (
+    log_detection_probability,
+    log_distance_likelihood,
+    narrowest_width,
+)
 from sirenscale.physics.hosts import HostModel, own_weights, rates
 from sirenscale.physics.redshift_errors import RedshiftPosteriors
 

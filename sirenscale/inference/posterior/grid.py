@@ -20,11 +20,6 @@ _RAMP = 1.8  # nodes in which the spacing shrinks by e at an end of the prior
 _END = 2 * BLOCK  # nodes in each such ramp
 
 
-def narrowest_width(sigma_dl: float, n_gw: int) -> float:
-    """The standard deviation of ln H0 from `n_gw` events whose hosts are known."""
-    return float(1 / np.sqrt(n_gw * (sigma_dl**-2 + 2)))
-
-
 @dataclass(frozen=True, eq=False)
 class Grid(ABC):
     """A rule for integrals over H0 from `min` to `max`, with some even `intervals` in ln H0."""
@@ -68,9 +63,8 @@ class SmoothGrid(Grid):
 
     @classmethod
     @lru_cache(maxsize=16)
-    def resolving(cls, min: float, max: float, sigma_dl: float, n_gw: int) -> Self:
-        """Two nodes to the width of the narrowest posterior that a sound analysis gives."""
-        width = narrowest_width(sigma_dl, n_gw)
+    def resolving(cls, min: float, max: float, width: float) -> Self:
+        """A grid with two nodes per `width`, the least standard deviation of ln H0 to expect."""
         intervals = np.maximum(2 * np.log(max / min) / width, 64)
         return cls(min, max, BLOCK * ceil(intervals / BLOCK))
 
@@ -113,9 +107,13 @@ class JumpGrid(Grid):
     jumps: Floats
 
     @classmethod
-    def resolving(cls, min: float, max: float, sigma_dl: float, n_gw: int, jumps: Floats) -> Self:
-        """Between jumps only the numerator changes, and each event's goes about as H0³."""
-        step = np.minimum(narrowest_width(sigma_dl, n_gw) / 4, 1 / (4 * n_gw))
+    def resolving(cls, min: float, max: float, width: float, n_gw: int, jumps: Floats) -> Self:
+        """A grid for `n_gw` events, whose posteriors have a `width` in ln H0 or more.
+
+        Between two jumps the selection term is constant, and each event's likelihood grows about
+        as H0³. The posterior can therefore be as steep as H0^(3 n_gw), however wide it is.
+        """
+        step = np.minimum(width / 4, 1 / (4 * n_gw))
         return cls(min, max, int(np.clip(np.log(max / min) / step, 256, MAX_INTERVALS)), jumps)
 
     @cached_property
