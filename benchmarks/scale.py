@@ -34,8 +34,8 @@ def one_posterior_each(campaign, costs):
 
 def drive(tasks, store, empty):
     """Seconds of wall time and of the driver's CPU per task, and the driver's peak bytes."""
+    from sirenscale.execution.placement import Placement
     from sirenscale.execution.runner import execute
-    from sirenscale.execution.site import Site
     from sirenscale.store.ledger import Outcome
 
     study = {
@@ -46,16 +46,16 @@ def drive(tasks, store, empty):
     }
     start, nothing = (
         [],
-        mock.patch("sirenscale.execution.dispatch._Call", lambda _, i: Outcome(i, 1)),
+        mock.patch("sirenscale.execution.clusters.dispatch._Call", lambda _, i: Outcome(i, 1)),
     )
     with (
         mock.patch("sirenscale.store.chunks.choose", one_posterior_each),
         nothing if empty else nullcontext(),
-        Site(store, WORKERS) as site,
+        Placement(store, WORKERS) as placement,
     ):
         ledger = execute(
             ss.load_study(study),
-            site,
+            placement,
             meanwhile=lambda: start.extend([time.perf_counter(), time.process_time()]),
         )
     assert ledger.status()["tasks_done"] == tasks

@@ -22,8 +22,8 @@ from execution import campaigns
 
 import sirenscale as ss
 from sirenscale.cli.commands import app
-from sirenscale.execution.scheduler import private_client
-from sirenscale.execution.settings import HTTP_ADDRESS, PRELOADS, WORKER_ENVIRONMENT
+from sirenscale.execution.clusters.clients import private_client
+from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOADS, WORKER_ENVIRONMENT
 from sirenscale.study.load import bundled_studies
 
 ROOT = Path(__file__).parents[1]

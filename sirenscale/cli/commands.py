@@ -101,7 +101,7 @@ def plan(
 
     text = plan_text(make_plan(loaded, store))
     if cluster:
-        from sirenscale.execution.batch.jobs import JobTemplate
+        from sirenscale.execution.batch.job_script import JobTemplate
         from sirenscale.store.files import local_path
 
         text += "\n\n" + JobTemplate(cluster, local_path(store or _default_store(study))).script
@@ -136,16 +136,16 @@ def run(
     from sirenscale.study.load import load_study
 
     loaded, store = load_study(study), store or _default_store(study)
-    from sirenscale.execution.site import Site
+    from sirenscale.execution.placement import Placement
 
     preload = Thread(target=_import_table)
     try:
-        with Site(
+        with Placement(
             store, workers, cluster=cluster, scheduler=scheduler, dashboard=dashboard
-        ) as site:
+        ) as placement:
             from sirenscale.execution.runner import execute, require_success
 
-            ledger = execute(loaded, site, meanwhile=preload.start)
+            ledger = execute(loaded, placement, meanwhile=preload.start)
     except KeyboardInterrupt:
         log.info("Interrupted. The same command goes on from here.")
         raise typer.Exit(130) from None

@@ -14,9 +14,9 @@ import numpy as np
 
 from sirenscale.errors import InputError, RunError
 from sirenscale.execution import retries
+from sirenscale.execution.placement import Placement
 from sirenscale.execution.plan import Plan, make_plan
 from sirenscale.execution.progress import ProgressBar
-from sirenscale.execution.site import Site
 from sirenscale.store import layout, stored_galaxies
 from sirenscale.store.files import Writer, exclusive
 from sirenscale.store.ledger import Failure, Ledger, Outcome
@@ -56,20 +56,20 @@ def run(
     a small study. If some posteriors fail, all others are finished before a `RunError` says so.
     """
     loaded = load_study(study)
-    with Site(store, workers, client, cluster, scheduler, dashboard) as site:
-        ledger = execute(loaded, site, progress)
+    with Placement(store, workers, client, cluster, scheduler, dashboard) as placement:
+        ledger = execute(loaded, placement, progress)
     require_success(ledger, store)
     return open_results(store)
 
 
 def execute(
     study: Study,
-    site: Site,
+    placement: Placement,
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Ledger:
     """`meanwhile` is called as the tasks begin, if this process will then mostly wait."""
-    root = site.root
+    root = placement.root
     with ExitStack() as stack:
         # A new store comes into being only when the study has passed every check.
         writer = stack.enter_context(exclusive(root)) if exists(root) else None
@@ -87,8 +87,8 @@ def execute(
             return ledger
         seconds = plan.task_seconds.sum()
         bar = stack.enter_context(ProgressBar(done, total, seconds, progress))
-        compute = site.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
-        if not site.in_process:
+        compute = placement.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
+        if not placement.in_process:
             meanwhile()
         outcomes = retries.outcomes(compute, _pending(plan), partial(_given_up, plan, ledger))
         stack.callback(outcomes.close)

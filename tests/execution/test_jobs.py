@@ -11,7 +11,7 @@ import yaml
 from execution import campaigns
 
 import sirenscale as ss
-from sirenscale.execution.batch.jobs import JobTemplate
+from sirenscale.execution.batch.job_script import JobTemplate
 from sirenscale.execution.batch.systems import SYSTEMS
 
 DEPLOY = campaigns.TESTS.parent / "deploy"
@@ -163,7 +163,7 @@ def test_queue_listings_give_each_jobs_state(system, listing, states):
 def test_dask_jobqueue_loads_in_any_thread_and_leaves_ctrl_c_alone(load):
     code = (
         "import signal; from concurrent.futures import ThreadPoolExecutor\n"
-        "def load(): import sirenscale.execution.batch.jobs\n"
+        "def load(): import sirenscale.execution.batch.job_script\n"
         "signal.signal(signal.SIGINT, print)\n"
         f"{load}\n"
         "assert signal.signal(signal.SIGINT, signal.SIG_DFL) is print"

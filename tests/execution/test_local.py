@@ -15,8 +15,8 @@ from execution import campaigns
 from execution.campaigns import alive, blocked, command, contents, finish, listening, started, until
 
 import sirenscale as ss
-from sirenscale.execution.settings import WORKER_ENVIRONMENT
-from sirenscale.execution.tls import independent_connections
+from sirenscale.execution.clusters.dask_internals import independent_connections
+from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 
 
 def test_two_workers_give_the_bytes_of_one_and_leave_no_process(study_file, store, clean):

@@ -17,7 +17,7 @@ from execution.campaigns import blocked, command, contents, finish, listening, s
 from test_docs import documented, shell
 
 import sirenscale as ss
-from sirenscale.execution.settings import WORKER_ENVIRONMENT
+from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 
 pytestmark = pytest.mark.skipif(
     "SLURM_LOCAL_DIR" not in os.environ,
@@ -117,7 +117,9 @@ def test_the_jobs_of_a_killed_driver_end_by_themselves(slurm, study_file, store,
 
 def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, store, gate, clean):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("sirenscale.execution.site.Site.open", lambda *_: signal.raise_signal(2))
+        patch.setattr(
+            "sirenscale.execution.placement.Placement.open", lambda *_: signal.raise_signal(2)
+        )
         ss.run(study_file, store)  # an empty store with small chunks
     environment = campaigns.environment()
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"

@@ -6,8 +6,8 @@ import pytest
 from execution.campaigns import TESTS
 
 import sirenscale as ss
-from sirenscale.execution.batch import fleet
-from sirenscale.execution.batch.jobs import JobTemplate
+from sirenscale.execution.batch import supervisor
+from sirenscale.execution.batch.job_script import JobTemplate
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def keep(tmp_path, monkeypatch):
     """Keeps one job until `each_round` returns true. The commands are lines of shell."""
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fleet, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(supervisor, "_FIRST_PAUSE", 0)
 
     def run(each_round, **commands):
         for name, line in (
@@ -31,7 +31,7 @@ def keep(tmp_path, monkeypatch):
                 keeper.stop.set()
 
         template = JobTemplate(TESTS.parent / "deploy/slurm.yaml", tmp_path)
-        keeper = fleet.Fleet(template, 1, scheduler, tmp_path, "run", note)
+        keeper = supervisor.Supervisor(template, 1, scheduler, tmp_path, "run", note)
         keeper.keep()
         return notes
 

@@ -10,9 +10,9 @@ from typing import Any
 import dask.config
 
 from sirenscale.errors import InputError
-from sirenscale.execution.batch.config import read_settings
+from sirenscale.execution.batch.cluster_file import read_settings
 from sirenscale.execution.batch.systems import SYSTEMS
-from sirenscale.execution.settings import HTTP_ADDRESS, PRELOADS, WORKER_ENVIRONMENT
+from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOADS, WORKER_ENVIRONMENT
 from sirenscale.store.files import PRIVATE
 
 #: The files of a run's keys. The certificate signs itself.

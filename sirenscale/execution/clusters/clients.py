@@ -10,9 +10,8 @@ from distributed import Client, Scheduler, Security, SpecCluster
 from distributed.utils import silence_logging_cmgr
 
 from sirenscale.errors import RunError
-from sirenscale.execution import listeners
-from sirenscale.execution.settings import HTTP_ADDRESS
-from sirenscale.execution.tls import independent_connections
+from sirenscale.execution.clusters.dask_internals import independent_connections
+from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOADS
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ def private_client(
         "security": keys,
         "dashboard": dashboard,
         "dashboard_address": HTTP_ADDRESS,
-        "preload": [] if dashboard else [listeners.__name__],
+        "preload": [] if dashboard else list(PRELOADS),
         "allowed_failures": 1,
     }
     settings = {

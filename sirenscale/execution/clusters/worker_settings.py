@@ -17,4 +17,4 @@ WORKER_ENVIRONMENT = {
 
 #: Dask always opens an HTTP port, which asks for no keys. `listeners` closes it at once.
 HTTP_ADDRESS = "127.0.0.1:0"
-PRELOADS = ("sirenscale.execution.tls", "sirenscale.execution.listeners")
+PRELOADS = ("sirenscale.execution.clusters.dask_internals",)

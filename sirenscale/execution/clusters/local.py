@@ -10,7 +10,7 @@ from multiprocessing import Pipe
 from typing import TYPE_CHECKING
 
 from sirenscale.errors import RunError
-from sirenscale.execution.settings import WORKER_ENVIRONMENT
+from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,7 +26,13 @@ class LocalWorkers:
         path = os.pathsep.join(entry or os.curdir for entry in sys.path)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sirenscale.execution.pool", str(theirs.fileno())],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "sirenscale.execution.clusters.worker_pool",
+                    str(theirs.fileno()),
+                ],
                 env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": path},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # a plugin's prints are no data
@@ -36,7 +42,7 @@ class LocalWorkers:
 
     @contextmanager
     def client(self, workers: int, dashboard: bool) -> Iterator["Client"]:
-        from sirenscale.execution.scheduler import private_client
+        from sirenscale.execution.clusters.clients import private_client
 
         try:
             keys = self._pipe.recv()

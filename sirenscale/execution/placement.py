@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from sirenscale.errors import InputError
-from sirenscale.execution.local import LocalWorkers
+from sirenscale.execution.clusters.local import LocalWorkers
 from sirenscale.store.files import Writer, local_path
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from sirenscale.execution.batch.jobs import JobTemplate
+    from sirenscale.execution.batch.job_script import JobTemplate
     from sirenscale.execution.retries import Compute
 
 #: The estimated CPU time below which starting workers costs more than it saves.
@@ -25,7 +25,7 @@ _CLUSTER_SECONDS = 5.0
 
 
 @dataclass
-class Site:
+class Placement:
     """Enter it early: local workers then start while the study is still being planned."""
 
     store: str | os.PathLike[str]
@@ -53,7 +53,7 @@ class Site:
         if self.dashboard and not find_spec("bokeh"):
             raise InputError("The dashboard needs Bokeh: pip install bokeh")
         if self.cluster:
-            from sirenscale.execution.batch.jobs import JobTemplate
+            from sirenscale.execution.batch.job_script import JobTemplate
 
             self._jobs = JobTemplate(self.cluster, self.root)
         elif not given and ((self.workers or 1) > 1 or self.dashboard):
@@ -84,15 +84,15 @@ class Site:
                 return lambda indices, suspect: ((i, attempt(assignment, i)) for i in indices)
             self._local = LocalWorkers()
 
-        from sirenscale.execution.dispatch import Dispatcher
-        from sirenscale.execution.scheduler import running_client
+        from sirenscale.execution.clusters.clients import running_client
+        from sirenscale.execution.clusters.dispatch import Dispatcher
 
         if self._local:
             workers = min(tasks, self.workers or self._cores(seconds))
             client = stack.enter_context(self._local.client(workers, self.dashboard))
             return Dispatcher(client, assignment, self._local.watch)
         if self._jobs:
-            from sirenscale.execution.batch.fleet import batch_client
+            from sirenscale.execution.batch.supervisor import batch_client
 
             jobs = ceil(min(tasks, self.workers or 1) / self._jobs.processes)
             batch = batch_client(self._jobs, jobs, writer, self.dashboard, note)

@@ -15,10 +15,10 @@ from typing import Any, cast
 from distributed import Client, Security
 
 from sirenscale.errors import RunError
-from sirenscale.execution.batch.jobs import CERTIFICATE, KEY, JobTemplate
+from sirenscale.execution.batch.job_script import CERTIFICATE, KEY, JobTemplate
 from sirenscale.execution.batch.systems import Listed
-from sirenscale.execution.dispatch import Watch
-from sirenscale.execution.scheduler import private_client
+from sirenscale.execution.clusters.clients import private_client
+from sirenscale.execution.clusters.dispatch import Watch
 from sirenscale.store.files import Writer
 
 #: The queue is asked only while workers are missing, and less often while nothing changes.
@@ -44,19 +44,19 @@ def batch_client(
         private_client(keys, template.scheduler_options, 1.0, dashboard) as (client, scheduler),
         ThreadPoolExecutor(1) as thread,
     ):
-        fleet = Fleet(template, jobs, scheduler, folder, writer.run[:6], note)
-        keeping = thread.submit(fleet.keep)
+        supervisor = Supervisor(template, jobs, scheduler, folder, writer.run[:6], note)
+        keeping = thread.submit(supervisor.keep)
 
         def watch(progressed: bool) -> None:
             if progressed:
-                fleet.idle_jobs = 0
+                supervisor.idle_jobs = 0
             if keeping.done():
                 keeping.result()
 
         try:
             yield client, watch
         finally:
-            fleet.stop.set()
+            supervisor.stop.set()
 
 
 def _new_keys(folder: Path) -> Security:
@@ -69,7 +69,7 @@ def _new_keys(folder: Path) -> Security:
     return cast(Security, keys)
 
 
-class Fleet:
+class Supervisor:
     """Submits jobs, and replaces those that end. `note` is given their state in words.
 
     dask-jobqueue's own clusters never replace a job, and wait for ever on one that fails.

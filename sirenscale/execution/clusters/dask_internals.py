@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from distributed import Nanny
+
 
 def _clearing(method: Callable[..., Any]) -> Callable[..., Any]:
     def call(socket: ssl.SSLSocket, *arguments: Any) -> Any:
@@ -30,8 +32,10 @@ class _Socket(ssl.SSLSocket):
     do_handshake = _clearing(ssl.SSLSocket.do_handshake)
 
 
-def dask_setup(server: object) -> None:
+def dask_setup(server: Any) -> None:
     ssl.SSLContext.sslsocket_class = _Socket
+    if not isinstance(server, Nanny):
+        server.http_server.stop()
 
 
 @contextmanager

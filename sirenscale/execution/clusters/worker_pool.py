@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING
 
-from sirenscale.execution.settings import HTTP_ADDRESS, PRELOADS
+from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOADS
 
 if TYPE_CHECKING:
     from distributed import Security
