@@ -5,6 +5,7 @@ Run as a script, this is `sirenscale` with chunks that small.
 
 import hashlib
 import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -159,5 +160,8 @@ def blocked(folder):
 if __name__ == "__main__":
     from sirenscale.cli import main
 
+    # Tests that run in the background, or under nohup, inherit these signals as ignored.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     with small_chunks():
         main()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from test_docs import documented, shell
 
 import sirenscale as ss
 from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
+from sirenscale.execution.placement import Placement
 
 pytestmark = pytest.mark.skipif(
     "SLURM_LOCAL_DIR" not in os.environ,
@@ -116,10 +118,10 @@ def test_the_jobs_of_a_killed_driver_end_by_themselves(slurm, study_file, store,
 
 
 def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, store, gate, clean):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(
-            "sirenscale.execution.placement.Placement.open", lambda *_: signal.raise_signal(2)
-        )
+    with (
+        mock.patch.object(Placement, "open", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         ss.run(study_file, store)  # an empty store with small chunks
     environment = campaigns.environment()
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
