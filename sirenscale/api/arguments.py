@@ -17,10 +17,13 @@ from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
-from sirenscale.study import schema, seeds
+from sirenscale.study import quantities, schema, seeds
 from sirenscale.study.assumptions import BUILT_IN_MODELS
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
 from sirenscale.study.validation import Real, Table, explain, known
+
+#: The units of the arguments that are arrays. Weights and further columns may have any.
+_UNITS = {"dl": "Mpc", "H0": quantities.HUBBLE_UNIT, "z": quantities.NO_UNIT, "abs_mag": "mag"}
 
 
 class Options(Table):
@@ -84,14 +87,10 @@ def read_analysis(
 def _catalog(
     z: ArrayLike, arrays: Mapping[str, ArrayLike | None], options: Options, analysis: Analysis
 ) -> Catalog:
-    z = read_vector(z, "z", -2 if analysis.redshift_error.sigma else 1e-30, MAX_REDSHIFT)
-    columns = {}
-    for name, values in arrays.items():
-        if values is not None:
-            column = read_vector(values, name, 0 if name == "weights" else -np.inf, np.inf)
-            if len(column) != len(z):
-                raise InputError(f"{name} has {len(column):,} values, and z has {len(z):,}.")
-            columns[GIVEN_WEIGHT if name == "weights" else name] = column
+    columns = _galaxy_columns(z, arrays)
+    z = read_vector(
+        columns.pop("z"), "z", -2 if analysis.redshift_error.sigma else 1e-30, MAX_REDSHIFT
+    )
     needed = {name for model in extremes(analysis.f_rate) for name in model.columns}
     if lacking := needed - columns.keys():
         raise InputError(f"This f_rate needs the galaxies' {lacking.pop()}.")
@@ -104,6 +103,25 @@ def _catalog(
     galaxies = Galaxies.sorted(z, columns, options.area_deg2)
     galaxies = replace(galaxies, z_range=(0.0, options.depth or max(float(galaxies.z[-1]), 1e-3)))
     return Catalog(lambda: galaxies, None, limit)
+
+
+def _galaxy_columns(z: ArrayLike, arrays: Mapping[str, ArrayLike | None]) -> dict[str, Floats]:
+    """The redshifts and the other columns, without the galaxies that are masked in any of them."""
+    given = {
+        name: np.ma.atleast_1d(quantities.masked_numbers(values, name, _UNITS.get(name)))
+        for name, values in {**arrays, "z": z}.items()
+        if values is not None or name == "z"
+    }
+    for name, column in given.items():
+        _require_one_dimension(column, name)
+        if len(column) != len(given["z"]):
+            raise InputError(f"{name} has {len(column):,} values, and z has {len(given['z']):,}.")
+    return {
+        GIVEN_WEIGHT if name == "weights" else name: read_vector(
+            column, name, 0 if name == "weights" else -np.inf, np.inf
+        )
+        for name, column in quantities.unmasked_galaxies(given).items()
+    }
 
 
 def _is_no_cut(key: str, value: Any) -> bool:
@@ -123,12 +141,9 @@ def _limit(options: Options, analysis: Analysis) -> MagnitudeLimit | None:
 
 
 def read_vector(values: ArrayLike, name: str, low: float, high: float) -> Floats:
-    try:
-        array = np.atleast_1d(np.asarray(values, float))
-    except (TypeError, ValueError):
-        raise InputError(f"{name} should hold numbers.") from None
-    if array.ndim != 1:
-        raise InputError(f"{name} should have one dimension, not the shape {array.shape}.")
+    """The argument `name` in its unit, checked to lie between `low` and `high`."""
+    array = np.atleast_1d(quantities.numbers(values, name, _UNITS.get(name)))
+    _require_one_dimension(array, name)
     for end in (array.min(), array.max()) if len(array) else ():
         if not (np.isfinite(end) and low <= end <= high):
             bounds = "positive" if 0 < low < 1e-9 else f"at least {low:g}"
@@ -136,3 +151,8 @@ def read_vector(values: ArrayLike, name: str, low: float, high: float) -> Floats
             cause = ", the threshold" if name == "dl" and end > high else ""
             raise InputError(f"{name} holds {end:g}, but should be {bounds}{cause}.")
     return array
+
+
+def _require_one_dimension(array: Floats, name: str) -> None:
+    if array.ndim != 1:
+        raise InputError(f"{name} should have one dimension, not the shape {array.shape}.")

@@ -16,9 +16,9 @@ from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
 from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.variables import attributes
-from sirenscale.study import checks, ingest
+from sirenscale.study import checks, ingest, quantities
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import TRUTH_KEYS, text
+from sirenscale.study.cube import TRUTH_KEYS, Label, text
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.sky import Sky
 
@@ -143,7 +143,7 @@ def _cell(
             raise InputError(f"The cube has no axis {name!r}. {suggest(name, cube.axes)}")
         choices = {text(label): label for label in cube.values(name)}
         if (label := labels.get(name)) is not None:
-            wanted = text(np.asarray(label).item())
+            wanted = text(_one_label(name, label))
             if wanted not in choices:
                 raise InputError(f"There is no {name} {wanted!r}. {suggest(wanted, choices)}")
             cell[name] = choices[wanted]
@@ -152,10 +152,23 @@ def _cell(
     return cell
 
 
-def _realization(campaign: Campaign, number: int) -> int:
-    if number != int(number) or not 0 <= int(number) < campaign.cube.realizations:
+def _one_label(name: str, given: Any) -> Any:
+    """A label as the cube has it, from a number, a word, a quantity or an array of one."""
+    label = quantities.as_in_a_file(given)
+    if isinstance(label, list) and len(label) == 1:
+        [label] = label
+    if quantities.has_unit(label):
+        return quantities.number(label, name, attributes(name)["units"])
+    if not isinstance(label, Label):
+        raise InputError(f"{name} takes one label, not {repr(given)[:60]}. Call once for each.")
+    return label
+
+
+def _realization(campaign: Campaign, given: Any) -> int:
+    number = _one_label("realization", given)
+    if number not in range(campaign.cube.realizations):
         raise InputError(
-            f"There is no realization {number}: they run from 0 to "
+            f"There is no realization {number!r}: they run from 0 to "
             f"{campaign.cube.realizations - 1}."
         )
     return int(number)

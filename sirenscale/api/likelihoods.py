@@ -16,6 +16,7 @@ from sirenscale.physics import detector
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, scaled_distance
 from sirenscale.physics.hosts import HostFamily, HostModel, own_weights
 from sirenscale.physics.redshift_errors import SmoothedCatalogs
+from sirenscale.study.quantities import HUBBLE_UNIT, number, numbers
 
 
 def log_likelihood(
@@ -40,7 +41,8 @@ def log_likelihood(
     options, inference = read_analysis(
         z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold}
     )
-    dl, grid_H0 = read_vector(dl, "dl", -1e9, options.threshold), read_vector(H0, "H0", 0.1, 1e4)
+    dl, H0 = read_vector(dl, "dl", -1e9, options.threshold), numbers(H0, "H0", HUBBLE_UNIT)
+    grid_H0 = read_vector(H0, "H0", 0.1, 1e4)
     if not len(dl):
         return np.zeros(np.shape(H0))
     if not len(grid_H0):
@@ -73,7 +75,8 @@ def single_event_likelihood(
     options, inference = read_analysis(
         z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold}
     )
-    assumed, hubble = inference.analysis, read_vector([H0], "H0", 0.1, 1e4)
+    assumed, dl = inference.analysis, numbers(dl, "dl", "Mpc")
+    hubble = read_vector(number(H0, "H0", HUBBLE_UNIT), "H0", 0.1, 1e4)
     if isinstance(assumed.f_rate, HostFamily) or assumed.is_full or assumed.selection == "step":
         raise InputError(
             "single_event_likelihood takes no ranges, full likelihood or step selection."
@@ -95,6 +98,7 @@ def single_event_likelihood(
 def detection_probability(dl: ArrayLike, sigma_dl: float = 0.2, threshold: float = 1550) -> Floats:
     """P_det for true distances `dl` in Mpc (Gair et al. 2023, Eq. 22)."""
     options = read_options({"sigma_dl": sigma_dl, "threshold": threshold})
+    dl = numbers(dl, "dl", "Mpc")
     true = np.maximum(read_vector(dl, "dl", 0, np.inf), 1e-100)
     return detector.detection_probability(true, options.threshold, options.sigma_dl).reshape(
         np.shape(dl)
@@ -119,5 +123,6 @@ def redshift_density(
     smoothed = SmoothedCatalogs(
         [galaxies.z], weight / weight.sum(), error, galaxies.z_range[1], Om0
     )
+    z = numbers(z, "z")
     points = np.maximum(read_vector(z, "z", 0, MAX_REDSHIFT), 1e-30)
     return smoothed.density(points).reshape(np.shape(z))

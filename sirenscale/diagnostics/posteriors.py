@@ -13,6 +13,7 @@ from sirenscale.diagnostics.kernels import apply, described, masked, unstack
 from sirenscale.diagnostics.resampling import MARGIN, resample
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Floats
+from sirenscale.study.quantities import HUBBLE_UNIT, number
 
 _FEWEST_NODES = 9  # of a reweighted cube
 _ON_NODE = 1e-6  # steps
@@ -26,7 +27,8 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     their posterior, but their rank and moments are NaN: diagnostics leave them out and count them.
     """
     nodes, step = _smooth_grid(results)
-    low, high = float(nodes[0] if min is None else min), float(nodes[-1] if max is None else max)
+    low = number(nodes[0] if min is None else min, "min", HUBBLE_UNIT)
+    high = number(nodes[-1] if max is None else max, "max", HUBBLE_UNIT)
     if not nodes[0] <= low < high <= nodes[-1]:
         raise InputError(
             f"Cannot reweight to min = {low:g}, max = {high:g}: "

@@ -14,6 +14,7 @@ from sirenscale.diagnostics.pooling import Dims, Pool
 from sirenscale.diagnostics.posteriors import highest_density_level
 from sirenscale.errors import InputError, suggest
 from sirenscale.numerics.arrays import Floats, Ints
+from sirenscale.study.quantities import numbers
 
 SIGMAS = (1, 2, 3)
 
@@ -98,7 +99,7 @@ def coverage(
     highest posterior density, and read every posterior. `dim` is as for `pp`.
     """
     pool = Pool.of(results, dim)
-    values = np.array(levels, dtype=float, ndmin=1)
+    values = np.atleast_1d(numbers(levels, "levels"))
     if values.ndim > 1 or not values.size or not np.all((values > 0) & (values < 1)):
         raise InputError(f"levels must lie between 0 and 1, such as [0.68, 0.9], not {levels}.")
     if interval == "central":

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from sirenscale.store.tiling import Index
 from sirenscale.study.campaign import Campaign
-
-HUBBLE = "km/s/Mpc"
+from sirenscale.study.quantities import HUBBLE_UNIT
 
 DESCRIPTIONS = {
     "los": ("line of sight", "1"),
@@ -30,13 +29,13 @@ DESCRIPTIONS = {
     "redshift_likelihood": ("redshift likelihood", "1"),
     "completeness": ("completeness correction", "1"),
     "realization": ("realization", "1"),
-    "H0": ("Hubble constant", HUBBLE),
-    "H0_true": ("true Hubble constant", HUBBLE),
+    "H0": ("Hubble constant", HUBBLE_UNIT),
+    "H0_true": ("true Hubble constant", HUBBLE_UNIT),
     "log_posterior": ("natural logarithm of the posterior density", "ln(Mpc s/km)"),
     "rank": ("posterior probability below the true value", "1"),
-    "mean": ("posterior mean", HUBBLE),
-    "std": ("posterior standard deviation", HUBBLE),
-    "median": ("posterior median", HUBBLE),
+    "mean": ("posterior mean", HUBBLE_UNIT),
+    "std": ("posterior standard deviation", HUBBLE_UNIT),
+    "median": ("posterior median", HUBBLE_UNIT),
     "ess": ("effective sample size of the full likelihood", "1"),
     "n_galaxies": ("galaxies on the line of sight", "1"),
     "subsample_kl_z": ("Kullback-Leibler divergence of the subsample in redshift", "1"),

@@ -36,7 +36,7 @@ class Range(Table, Generic[T]):
 
 
 class Delay(Table):
-    t_min_myr: Annotated[float, between(1, 5000)] = 50
+    t_min_myr: Annotated[float, between(1, 5000, "Myr")] = 50
     """The shortest delay from star formation to merger, in Myr."""
     slope: Annotated[float, between(-4, 2)] = -1
     """The power law of the delays."""
@@ -155,11 +155,11 @@ class SchechterTable(Table):
 
     phi_star: Annotated[float, between(1e-8, 10)] = MICE.phi_star
     """In h³/Mpc³."""
-    M_star: Annotated[float, between(-26, -15)] = MICE.M_star
+    M_star: Annotated[float, between(-26, -15, "mag")] = MICE.M_star
     """M - 5 log h."""
     alpha: Annotated[float, between(-2, 2)] = MICE.alpha
     """The slope at the faint end."""
-    M_faint: Annotated[float, between(-26, -5)] = MICE.M_faint
+    M_faint: Annotated[float, between(-26, -5, "mag")] = MICE.M_faint
     """The faintest galaxy that can host a merger, as M - 5 log h."""
 
     @model_validator(mode="after")

@@ -1,11 +1,12 @@
 """The study file. Its limits are set well above what any campaign needs."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.hosts import BUILT_IN
+from sirenscale.study import quantities
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
 from sirenscale.study.reading import Reading
 from sirenscale.study.validation import Axis, Table, Word, between, known
@@ -19,17 +20,17 @@ Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f
 Redshift = Annotated[float, between(1e-5, MAX_REDSHIFT)]
 Density = Annotated[float, between(0.01, 1)]
 Subsample = Annotated[int, between(1, 10**9)] | Word[Literal["all"]]
-Threshold = Annotated[float, between(0.1, 10**6)]
+Threshold = Annotated[float, between(0.1, 10**6, "Mpc")]
 SigmaDl = Annotated[float, between(0.005, 1)]
-Hubble = Annotated[float, between(1, 1000)]
+Hubble = Annotated[float, between(1, 1000, quantities.HUBBLE_UNIT)]
 Nothing = Word[Literal["none"]]
 Follow = Word[Literal["truth"]]
 SkySelection = Word[Literal["per_los", "pooled"]]
 Selection = Word[Literal["exact", "step"]]
 GwLikelihood = Word[Literal["exact", "unnormalized"]]
 RedshiftLikelihood = Word[Literal["standard", "full"]]
-MagLimit = Annotated[float, between(-10, 100)]
-Area = Annotated[float, between(1e-4, 41_253)]
+MagLimit = Annotated[float, between(-10, 100, "mag")]
+Area = Annotated[float, between(1e-4, 41_253, "deg2")]
 
 
 class Catalog(Reading):
@@ -56,21 +57,25 @@ class LineOfSight(Reading):
     """The label, or its first part."""
     z: Annotated[list[Redshift], Field(min_length=1, max_length=10**6)] | None = None
     """The redshifts of inline galaxies."""
-    abs_mag: list[Annotated[float, between(-35, 0)]] | None = None
+    abs_mag: list[Annotated[float, between(-35, 0, "mag")]] | None = None
     """Their absolute magnitudes, M - 5 log h."""
     area_deg2: Area | None = None
     """The area of each pixel cut from [catalog]; or the area that own galaxies cover."""
     count: Annotated[int, between(1, MAX_LINES)] | None = None
     """The number of pixels. Left out, it is 1."""
-    ra: Annotated[float, between(-360, 360)] | None = None
+    ra: Annotated[float, between(-360, 360, "deg")] | None = None
     """The centre of a cone, in degrees."""
-    dec: Annotated[float, between(-90, 90)] | None = None
-    radius_deg: Annotated[float, between(0.005, 180)] | None = None
+    dec: Annotated[float, between(-90, 90, "deg")] | None = None
+    radius_deg: Annotated[float, between(0.005, 180, "deg")] | None = None
     """The cone's radius."""
     subsample: Annotated[int, between(1, 10**9)] | None = None
     """Keeps at most this many galaxies, whatever catalog.subsample says."""
     isotropic: bool = False
     """Adds the label NAME/all, whose events each come from a random pixel or file."""
+
+    @classmethod
+    def drop_masked_rows(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return data | quantities.inline_galaxies(data)
 
     @property
     def kind(self) -> Literal["files", "inline", "cone", "pixels"]:

@@ -1,7 +1,10 @@
 """What all tables of a study file share: forgiving spelling, and errors that name the key."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import partial
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 from annotated_types import Ge, GroupedMetadata, Le
@@ -16,6 +19,7 @@ from pydantic import (
 )
 
 from sirenscale.errors import suggest
+from sirenscale.study import quantities
 
 MAX_AXIS = 1000
 
@@ -44,8 +48,18 @@ class Table(BaseModel):
                 raise ValueError(f"unknown key {key!r}. {cls.hint(name)}")
             if name in matched:
                 raise ValueError(f"the key {name!r} is given twice")
-            matched[name] = value.tolist() if hasattr(value, "tolist") else value
+            matched[name] = value
+        for name, value in cls.drop_masked_rows(matched).items():
+            try:
+                matched[name] = quantities.as_in_a_file(value)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
         return matched
+
+    @classmethod
+    def drop_masked_rows(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A table that holds galaxies overrides this. In any other, a masked value is an error."""
+        return data
 
     @classmethod
     def takes_any_key(cls, data: Mapping[str, Any]) -> bool:
@@ -53,11 +67,42 @@ class Table(BaseModel):
 
     @classmethod
     def hint(cls, key: str) -> str:
-        """Where an unknown key belongs, or what was meant."""
-        homes = [
-            table.place for table in _tables(Table) if table.place and key in table.model_fields
-        ]
-        return f"It belongs in {' or '.join(homes)}." if homes else suggest(key, cls.model_fields)
+        """Where an unknown key belongs, or what was meant.
+
+        A user who follows a hint keeps their value, so the hint says what the other key means.
+        """
+        homes = {
+            table.place: field.description
+            for table in _tables(Table)
+            # A field with a factory is a whole table, so a value cannot move there.
+            if (field := table.model_fields.get(key)) and not field.default_factory and table.place
+        }
+        if homes and cls.place:
+            return f"It belongs in {' or '.join(homes)}{_meaning(next(iter(homes.values())))}"
+        for name, field in cls.model_fields.items():
+            if _is_misspelt(key, name):
+                return f"Did you mean {name!r}? {field.description or ''}".strip()
+        return f"The keys here are: {', '.join(cls.model_fields)}."
+
+
+def _meaning(description: str | None) -> str:
+    return f", if you mean this: {description}" if description else "."
+
+
+def _is_misspelt(typed: str, key: str) -> bool:
+    """Whether `typed` is a slip for `key`, and not the name of some other quantity.
+
+    snr_threshold is not threshold, and t_min_gyr is not t_min_myr. So no word may be added, and
+    the short ones, which are symbols and units, must be the same.
+    """
+    ours, theirs = key.lower().split("_"), re.split(r"[-_ ]", typed.lower())
+    if "".join(ours) == "".join(theirs):
+        return True
+    # Two swapped letters in a word of four give the ratio 0.75.
+    return len(ours) == len(theirs) and all(
+        own == other or (len(own) > 3 and SequenceMatcher(None, own, other).ratio() >= 0.75)
+        for own, other in zip(ours, theirs, strict=True)
+    )
 
 
 def _tables(base: type[Table]) -> list[type[Table]]:
@@ -82,10 +127,10 @@ def known(value: str | list[str], choices: list[str], key: str) -> Any:
     return name
 
 
-def _not_boolean(value: Any) -> Any:
+def _plain_number(unit: str, value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should not be true or false")
-    return value
+    return quantities.number(value, "it", unit) if quantities.has_unit(value) else value
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -95,8 +140,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-_NUMBER = BeforeValidator(_not_boolean)
-Real = Annotated[float, _NUMBER]
+Real = Annotated[float, BeforeValidator(partial(_plain_number, quantities.NO_UNIT))]
 #: A fixed word, in any letter case.
 Word = Annotated[T, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
 #: One value, or a list of them that becomes a dimension of the cube.
@@ -107,13 +151,15 @@ Axis: TypeAlias = (
 
 @dataclass(frozen=True)
 class between(GroupedMetadata):
-    """A number within limits. In this order, the JSON Schema has them too."""
+    """A number within limits. A quantity from Astropy is first converted to `unit`."""
 
     low: float
     high: float
+    unit: str = quantities.NO_UNIT
 
     def __iter__(self) -> Iterator[object]:
-        yield from (Ge(self.low), Le(self.high), _NUMBER)
+        # The JSON Schema shows the limits only if they come before the validator.
+        yield from (Ge(self.low), Le(self.high), BeforeValidator(partial(_plain_number, self.unit)))
 
 
 def explain(error: ValidationError, data: Any) -> str:
