@@ -22,9 +22,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import sized
 
-from sirenscale.catalogs.pixels import nside_of
 from sirenscale.catalogs.request import Pixels, Request
-from sirenscale.catalogs.sky import cut_sky
+from sirenscale.catalogs.sky.cut import cut_sky
+from sirenscale.catalogs.sky.pixels import nside_of
 
 MAX_RATIO = 3
 MAX_GB = 1.5

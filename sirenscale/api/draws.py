@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sirenscale.physics.galaxies import Galaxies
 from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
-from sirenscale.store.stored_galaxies import StoredSky
+from sirenscale.store.stored_galaxies import with_optional_columns
 from sirenscale.store.variables import attributes
 from sirenscale.study import checks, ingest, quantities
 from sirenscale.study.campaign import Campaign
@@ -26,6 +27,9 @@ _ATTRIBUTES = {
     "z": {"long_name": "true redshift", "units": "1"},
     "z_observed": {"long_name": "observed redshift", "units": "1"},
     "abs_mag": {"long_name": "absolute magnitude, M - 5 log h", "units": "mag"},
+    "mag": {"long_name": "apparent magnitude", "units": "mag"},
+    "ra": {"long_name": "right ascension", "units": "deg"},
+    "dec": {"long_name": "declination", "units": "deg"},
     "dl": {"long_name": "observed luminosity distance", "units": "Mpc"},
     "z_host": {"long_name": "true redshift of the host", "units": "1"},
     "member": {"long_name": "line of sight", "units": "1"},
@@ -35,7 +39,7 @@ _ATTRIBUTES = {
 def galaxies(
     study: StudyLike, los: str | None = None, realization: int | None = None, **labels: Any
 ) -> xr.Dataset:
-    """The galaxies of a line of sight: `z`, and `abs_mag` and other columns where they are known.
+    """The galaxies of a line of sight: `z`, and `ra`, `dec`, `mag` and `abs_mag` where known.
 
     `study` may also be a store. With `realization`, these are the galaxies that the analyst has in
     it: those within `true_mag_limit`, with their `z_observed`. `labels` pick from the cube's axes,
@@ -121,14 +125,13 @@ def _sky(source: StudyLike, los: str | None) -> Sky:
         Path(source).suffix == ".zarr" or exists(Path(source))
     ):
         root = local_path(source)
-        return StoredSky(root, Manifest.read(root))
+        manifest = Manifest.read(root)
+        return Sky(manifest.campaign, partial(with_optional_columns, root, manifest))
     campaign = Campaign.of(load_study(source))
     checks.check_study(campaign)
     members = campaign.members(_cell(campaign, {"los": los}, ("los",))["los"])
     in_files = set(ingest.from_files(campaign))
-    read = dict(
-        ingest.read(campaign, [member for member in members if member in in_files], extras=True)
-    )
+    read = dict(ingest.read(campaign, [member for member in members if member in in_files]))
     return Sky(campaign, read.__getitem__)
 
 

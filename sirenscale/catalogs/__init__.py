@@ -1,5 +1,4 @@
-"""Galaxy catalogue files, and the lines of sight cut from them.
+"""Reading galaxies from catalogue files. Start at `reader`, which serves a `request`.
 
-`read` turns files into galaxies: `files` opens each as a `table.Table`, `columns` chooses its
-columns, and `rows` keeps the usable rows. `sky` cuts pixels and cones from those rows.
+`formats` opens a file, `choosing` picks its columns and rows, and `sky` cuts lines of sight.
 """

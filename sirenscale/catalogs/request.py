@@ -11,7 +11,7 @@ Column = str | int
 
 @dataclass(frozen=True)
 class Interval:
-    """Keeps min ≤ value ≤ max."""
+    """The values from `min` to `max`, both included."""
 
     min: float = float("-inf")
     max: float = float("inf")
@@ -19,20 +19,18 @@ class Interval:
 
 @dataclass(frozen=True)
 class Request:
-    """Which columns and rows to read."""
+    """Which columns and rows to read. docs/catalogues.md describes the first four fields."""
 
-    #: The user's choices for z, abs_mag, mag, ra and dec. Others are found by their usual names.
     columns: Mapping[str, Column] = field(default_factory=dict)
-    #: A column's name, or polynomial coefficients in z, lowest first.
     k_correction: str | tuple[float, ...] | None = None
     where: Mapping[str, bool | float | str | Interval] = field(default_factory=dict)
-    #: Turns apparent magnitudes into absolute ones.
+    units: Mapping[str, str] = field(default_factory=dict)
+    #: The matter density with which apparent magnitudes are turned into absolute ones.
     Om0: float = MICE_OM0
-    #: Columns besides z: "abs_mag", "mag" or a name in the file, each with what needs it, such as
-    #: "f_rate 'fiducial'". Rows that lack one are dropped, and a file that lacks one is refused.
+    #: The columns that must be there besides z, as in {"abs_mag": "f_rate 'fiducial'"}. A key is a
+    #: role or a name in the file, and its value says what needs it. A row without it is dropped.
+    #: Roles that are not needed are optional: they are read if they can be, with NaN for gaps.
     needs: Mapping[str, str] = field(default_factory=dict)
-    #: Also return `abs_mag` where it is not needed but known, with NaN where a row lacks it.
-    extras: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Pixels:
     name: str
     area_deg2: float
     count: int
-    #: Seeds the order in which pixels are taken.
+    #: The seed of the random order in which pixels are taken.
     seed: int
 
     @property
@@ -52,7 +50,7 @@ class Pixels:
 
 @dataclass(frozen=True)
 class Cone:
-    """A circle on the sky, in degrees."""
+    """A circle on the sky. Its centre and its radius are in degrees."""
 
     name: str
     ra: float

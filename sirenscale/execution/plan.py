@@ -68,7 +68,8 @@ class Plan:
         """The estimated size of what the store lacks."""
         campaign = self.manifest.campaign
         values = len(campaign.cube.H0) + len(variables.cell_variables(campaign)) - 1
-        galaxies = sum(8 * held.count * len(held.sha256) for held in self._new_holdings)
+        # Files may give up to five columns even where the study needs only z.
+        galaxies = sum(8 * held.count * max(len(held.sha256), 5) for held in self._new_holdings)
         return int(4 * values * int(self.left.sum()) * _COMPRESSION) + galaxies
 
 
@@ -147,7 +148,9 @@ def _read_files(
     latest: dict[str, Galaxies] = {}
     sky = Sky(campaign, latest.pop)
     for los, galaxies in ingest.read(campaign, [los for los in stamps if los not in holdings]):
-        held = holdings[los] = stored_galaxies.holding(galaxies, stamps[los])
+        # Optional columns are stored too, but no result depends on them, so they are not hashed.
+        needed = galaxies.with_only(columns)
+        held = holdings[los] = stored_galaxies.holding(needed, stamps[los])
         if before and (old := before.holdings.get(los)):
             for column in old.sha256.keys() & held.sha256.keys():
                 if old.sha256[column] != held.sha256[column]:
@@ -157,7 +160,7 @@ def _read_files(
                         f"values with the hash {old.sha256[column][:8]}, and has "
                         f"{held.count:,} with {held.sha256[column][:8]}",
                     )
-        latest[los] = galaxies
+        latest[los] = needed
         viability.check_galaxies(sky, los)
         if spool:
             file = spool / Path(stored_galaxies.key(los, held.sha256)).name

@@ -1,6 +1,6 @@
 """The galaxies of one line of sight."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -48,6 +48,10 @@ class Galaxies:
     def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Self:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, z=self.z[rows], columns=columns)
+
+    def with_only(self, names: Container[str]) -> Self:
+        """The same galaxies, without the columns that are not among `names`."""
+        return replace(self, columns={n: v for n, v in self.columns.items() if n in names})
 
     def below(self, z_max: float) -> Self:
         return self[: int(np.searchsorted(self.z, z_max))]

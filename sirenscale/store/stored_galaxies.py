@@ -53,6 +53,11 @@ def load(root: Path, key: str) -> Sample:
     return Sample(galaxies, (in_z, in_magnitude))
 
 
+def with_optional_columns(root: Path, manifest: Manifest, los: str) -> Galaxies:
+    """All that was read from a line of sight's files, and not only the columns that tasks need."""
+    return load(root, key(los, manifest.holdings[los].sha256)).galaxies
+
+
 class StoredSky(Sky):
     """With a `writer`, it also keeps the subsamples of large lines of sight for other tasks."""
 
@@ -61,7 +66,8 @@ class StoredSky(Sky):
         self._root, self._manifest, self._writer = root, manifest, writer
 
     def _stored(self, los: str) -> Galaxies:
-        return load(self._root, key(los, self._manifest.holdings[los].sha256)).galaxies
+        galaxies = with_optional_columns(self._root, self._manifest, los)
+        return galaxies.with_only(self._manifest.holdings[los].sha256)
 
     def thinned(self, los: str, size: int) -> Sample:
         held = self._manifest.holdings.get(los)

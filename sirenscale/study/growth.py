@@ -41,7 +41,9 @@ def changes(old: Campaign, new: Campaign) -> Iterator[Change]:
         for key, was, now_is in _differences(
             f"los {name!r}:", _source(old, name), _source(new, name)
         ):
-            if was is not None or not key.split(": ")[-1].startswith(("columns", "k_correction")):
+            if was is not None or not key.split(": ")[-1].startswith(
+                ("columns", "k_correction", "units")
+            ):
                 yield key, was, now_is
         if entry.isotropic and not new.entries[name].isotropic:
             yield f"los {name!r}: isotropic", True, False

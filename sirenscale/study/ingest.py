@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sirenscale.catalogs.file_report import FileReport, log_reports
 from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
 from sirenscale.errors import InputError
 from sirenscale.physics.galaxies import Galaxies
@@ -28,14 +29,14 @@ def from_files(campaign: Campaign) -> list[str]:
 
 
 def needs(campaign: Campaign) -> dict[str, str]:
-    """The columns that files must have."""
+    """The columns that files must have besides z, each with what needs it."""
     return campaign.needs | (
         {"mag": "mag_limit"} if campaign.uses("true_mag_limit", "none") else {}
     )
 
 
 def stamps(campaign: Campaign) -> dict[str, str | None]:
-    """For each line of sight in files, a word that changes when they do; None if they are gone."""
+    """A hash of each line of sight's file names, sizes and times; None if they are gone."""
 
     def stamp(files: list[Path]) -> str | None:
         facts = [(str(file), (info := file.stat()).st_size, info.st_mtime_ns) for file in files]
@@ -48,35 +49,38 @@ def stamps(campaign: Campaign) -> dict[str, str | None]:
     }
 
 
-def read(
-    campaign: Campaign, labels: Collection[str], *, extras: bool = False
-) -> Iterator[tuple[str, Galaxies]]:
-    """The galaxies of these lines of sight. One pass over [catalog] serves all that it holds."""
+def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Galaxies]]:
+    """The label and galaxies of each of these lines of sight, with any optional columns.
+
+    All the pixels and cones of [catalog] are cut in one pass over its files.
+    """
     if not labels:
         return
-    from sirenscale.catalogs.read import read_galaxies, summarised
+    from sirenscale.catalogs.reader import CatalogReader
 
-    cut: dict[str, LineOfSight] = {}
-    with summarised():
-        for label in labels:
-            entry, file = campaign.entry(label), campaign.lines[label].file
-            if file is None:
-                cut[entry.name] = entry
-                continue
-            galaxies = read_galaxies(require_files(Path(file)), _request(campaign, entry, extras))
-            yield label, _surveyed(label, replace(galaxies, area_deg2=entry.area_deg2))
-    if cut and (path := campaign.study.catalog.path):
-        from sirenscale.catalogs.sky import cut_sky
+    to_cut: dict[str, LineOfSight] = {}
+    reports: list[FileReport] = []
+    for label in labels:
+        entry, file = campaign.entry(label), campaign.lines[label].file
+        if file is None:
+            to_cut[entry.name] = entry
+            continue
+        reader = CatalogReader(require_files(Path(file)), _request(campaign, entry))
+        yield label, _with_depth(label, replace(reader.read(), area_deg2=entry.area_deg2))
+        reports += reader.reports
+    log_reports(reports)
+    if to_cut and (path := campaign.study.catalog.path):
+        from sirenscale.catalogs.sky.cut import cut_sky
 
-        regions = [_region(campaign, entry) for entry in cut.values()]
-        request, wanted = _request(campaign, next(iter(cut.values())), extras), set(labels)
+        regions = [_region(campaign, entry) for entry in to_cut.values()]
+        request, wanted = _request(campaign, next(iter(to_cut.values()))), set(labels)
         for label, galaxies in cut_sky(require_files(path), request, regions):
             if label in wanted:
-                yield label, _surveyed(label, galaxies)
+                yield label, _with_depth(label, galaxies)
 
 
-def _surveyed(label: str, galaxies: Galaxies) -> Galaxies:
-    """With its depth, which a file shows only by its farthest galaxy."""
+def _with_depth(label: str, galaxies: Galaxies) -> Galaxies:
+    """Sets the catalogue's depth. A file does not state it, so the farthest galaxy gives it."""
     if not len(galaxies):
         raise InputError(f"The line of sight {label!r} holds no galaxy.")
     return replace(galaxies, z_range=(0.0, float(galaxies.z[-1])))
@@ -84,7 +88,7 @@ def _surveyed(label: str, galaxies: Galaxies) -> Galaxies:
 
 def inline(entry: LineOfSight) -> Galaxies:
     columns = {} if entry.abs_mag is None else {"abs_mag": np.array(entry.abs_mag)}
-    return _surveyed(entry.name, Galaxies.sorted(np.array(entry.z), columns, entry.area_deg2))
+    return _with_depth(entry.name, Galaxies.sorted(np.array(entry.z), columns, entry.area_deg2))
 
 
 def _region(campaign: Campaign, entry: LineOfSight) -> Pixels | Cone:
@@ -93,7 +97,7 @@ def _region(campaign: Campaign, entry: LineOfSight) -> Pixels | Cone:
     return pixels(campaign.study, entry)
 
 
-def _request(campaign: Campaign, entry: LineOfSight, extras: bool) -> Request:
+def _request(campaign: Campaign, entry: LineOfSight) -> Request:
     reading = campaign.reading(entry)
     k_correction = reading.k_correction
     return Request(
@@ -105,7 +109,7 @@ def _request(campaign: Campaign, entry: LineOfSight, extras: bool) -> Request:
             else test
             for name, test in (reading.where or {}).items()
         },
+        units=reading.units.model_dump(exclude_none=True) if reading.units else {},
         Om0=campaign.study.catalog.Om0,
         needs=needs(campaign),
-        extras=extras,
     )

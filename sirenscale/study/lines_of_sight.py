@@ -1,6 +1,7 @@
 """The lines of sight that a study names."""
 
 import glob
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,10 +37,14 @@ def is_pattern(path: Path) -> bool:
 
 
 def matches(path: Path) -> list[Path]:
-    """The files that a path or a glob names, in order."""
+    """The files that a path or a glob names, in order. A folder stands for its Parquet files."""
+    if path.is_dir():
+        # As in Arrow, names that start with these marks are not part of a dataset.
+        inside = (file.relative_to(path) for file in path.rglob("*.parquet") if file.is_file())
+        return sorted(path / f for f in inside if all(part[0] not in "._" for part in f.parts))
     if not is_pattern(path):
         return [path] if path.is_file() else []
-    # A folder that exists is no pattern, whatever its name.
+    # The pattern starts below the deepest folder that exists, whose name may hold * or [ itself.
     folder = next(parent for parent in path.parents if parent.is_dir())
     found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
     return sorted(file for name in found if (file := folder / name).is_file())
@@ -50,7 +55,8 @@ def require_files(path: Path) -> list[Path]:
         return files
     if path.is_dir():
         raise InputError(
-            f"{path} is a folder. Name its files with a glob, such as {path.name}/*.parquet."
+            f"{path} is a folder with no Parquet file in it. "
+            f"Name its files with a glob, such as {path.name}/*.fits."
         )
     raise InputError(f"{path}: there is no such file. Paths are relative to the study file.")
 
@@ -95,7 +101,13 @@ def _lines_of(study: Study, entry: LineOfSight) -> list[Line]:
         return [Line(entry.name, entry.name)]
     files = require_files(entry.path)
     if is_pattern(entry.path):
-        return [Line(f"{entry.name}/{_stem(file)}", entry.name, str(file)) for file in files]
+        names = [_stem(file) for file in files]
+        if len(set(names)) < len(names):  # The folders of a partitioned dataset tell them apart.
+            top = os.path.commonpath(files)
+            names = [(file.parent.relative_to(top) / _stem(file)).as_posix() for file in files]
+        return [
+            Line(f"{entry.name}/{n}", entry.name, str(f)) for n, f in zip(names, files, strict=True)
+        ]
     if entry.isotropic:
         raise InputError(f"[[los]] {entry.name!r}: isotropic needs pixels or a glob, not one file.")
     return [Line(entry.name, entry.name, str(entry.path))]

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from sirenscale.errors import InputError
 from sirenscale.physics.hosts import HostFamily, HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
+from sirenscale.study.reading import Column
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:
@@ -53,8 +54,8 @@ class HostTable(Table):
     """The exponent of the merger rate's rise with redshift. Left out, the rate is constant."""
     delay: Delay | None = None
     """The merger rate from star formation and a delay law, instead of gamma."""
-    column: str | None = None
-    """A catalogue column that takes the place of the luminosity."""
+    column: Annotated[Column, AfterValidator(lambda column: str(column))] | None = None
+    """A catalogue column, by its name or number, that takes the place of the luminosity."""
     log10: bool | None = None
     """Whether that column holds the logarithm."""
     plugin: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from sirenscale.study.validation import Real, Table, between
 
@@ -33,7 +33,31 @@ class Columns(Table):
     dec: Column | None = None
 
 
+class Units(Table):
+    """The units of columns whose file states none, as Astropy spells them."""
+
+    z: str | None = None
+    """A unit of velocity, such as "km/s". The redshift is then the velocity divided by c."""
+    ra: str | None = None
+    """A unit of angle, such as "deg", "rad" or "hourangle"."""
+    dec: str | None = None
+
+    @field_validator("z", "ra", "dec", mode="before")
+    @classmethod
+    def _convertible(cls, unit: object, info: ValidationInfo) -> str | None:
+        if unit is None:
+            return None
+        from sirenscale.catalogs.choosing.units import factor
+
+        if not (factor(str(info.field_name), str(unit)) or 0) > 0:
+            kind = 'velocity, such as "km/s"' if info.field_name == "z" else 'angle, such as "rad"'
+            raise ValueError(f"should be a unit of {kind}, not {str(unit)[:40]!r}")
+        return str(unit)
+
+
 class Bounds(Table):
+    """The smallest and the largest value to keep."""
+
     min: Real | None = None
     max: Real | None = None
 
@@ -42,6 +66,7 @@ class Reading(Table):
     path: File | None = None
     """A file or a glob, relative to the study file."""
     columns: Columns | None = None
+    units: Units | None = None
     k_correction: str | Annotated[list[Real], Field(min_length=1, max_length=10)] | None = None
     """For apparent magnitudes: a column, or polynomial coefficients in z, lowest first."""
     where: dict[str, Annotated[bool, Field(strict=True)] | float | str | Bounds] | None = None

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.table import Table
 
-from sirenscale.catalogs.read import read_galaxies
+from sirenscale.catalogs.file_report import log_reports
+from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Request
 
 PACKERS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
@@ -48,6 +49,9 @@ def read(write):
 
     def read(content, name="galaxies.csv", needs=(), **request):
         wanted = Request(needs=dict.fromkeys(needs, "f_rate 'test'"), **request)
-        return read_galaxies([write(name, content)], wanted)
+        reader = CatalogReader([write(name, content)], wanted)
+        galaxies = reader.read()
+        log_reports(reader.reports)
+        return galaxies
 
     return read

@@ -1,5 +1,4 @@
 import pytest
-from astropy import units
 
 from sirenscale.errors import InputError
 from sirenscale.physics.cosmology import distance_modulus
@@ -28,14 +27,14 @@ def test_two_possible_redshifts_are_never_guessed_between(read, header):
 
 def test_two_possible_magnitudes_matter_only_where_one_is_needed(read):
     text = "z,M_B,M_I\n0.5,-20,-21\n"
-    assert not read(text, extras=True).columns
+    assert not read(text).columns
     with pytest.raises(InputError, match=r"'M_B' .* or 'M_I'"):
         read(text, needs=["abs_mag"])
 
 
 def test_an_exact_name_wins_over_another_letter_case(read):
     galaxies = read("z,m_I,M_I,Mass\n0.5,22,-21,3\n", needs=["M_I", "m_I", "MASS"])
-    assert {k: v[0] for k, v in galaxies.columns.items()} == {"M_I": -21, "m_I": 22, "MASS": 3}
+    assert [galaxies.columns[name][0] for name in ("M_I", "m_I", "MASS")] == [-21, 22, 3]
 
 
 @pytest.mark.parametrize(
@@ -58,16 +57,8 @@ def test_absolute_magnitudes_follow_from_apparent_ones(read, k_correction, k):
     galaxies = read(
         "z,mag_r,k\n0.5,21,0.3\n", needs=["abs_mag"], k_correction=k_correction, Om0=0.3
     )
-    assert list(galaxies.columns) == ["abs_mag"]
+    assert list(galaxies.columns) == ["mag", "abs_mag"]
     assert galaxies.columns["abs_mag"][0] == pytest.approx(21 - distance_modulus(0.5, 0.3) - k)
-
-
-def test_positions_in_another_unit_than_degrees_are_refused(read):
-    assert len(read({"z": [0.1], "ra": [1.0] * units.deg}, "a.fits", ["ra"])) == 1
-    with pytest.raises(InputError, match=r"'ra' has the unit 'rad'.*degrees"):
-        read({"z": [0.1], "ra": [1.0] * units.rad}, "a.fits", ["ra"])
-    with pytest.raises(InputError, match=r"'RA \(h\)' has the unit 'h'"):
-        read("z,RA (h)\n0.1,1.5\n", needs=["ra"])
 
 
 def test_a_k_correction_is_required_only_to_compute_absolute_magnitudes(read):

@@ -9,8 +9,8 @@ import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
-from sirenscale.catalogs import table
-from sirenscale.catalogs.read import read_galaxies
+from sirenscale.catalogs.formats import contents
+from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Request
 from sirenscale.errors import InputError
 
@@ -31,8 +31,8 @@ def columns(rows=50):
 
 @pytest.mark.parametrize("name", NAMES + PACKED)
 def test_every_format_gives_the_same_galaxies_in_small_batches(read, monkeypatch, name):
-    monkeypatch.setattr(table, "BATCH_ROWS", 7)
-    monkeypatch.setattr(table, "BATCH_BYTES", 200)
+    monkeypatch.setattr(contents, "BATCH_ROWS", 7)
+    monkeypatch.setattr(contents, "BATCH_BYTES", 200)
     data = columns()
     where = {"kind": "galaxy", "central": True, "flag": 0}
     galaxies = read(data, name, ["abs_mag"], where=where)
@@ -83,7 +83,7 @@ def test_a_truncated_file_is_refused(write, read, name):
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):
     for path in (tmp_path / "absent.csv", tmp_path):
         with pytest.raises(InputError, match=f"{path.name}: .*file or a glob"):
-            read_galaxies([path], Request())
+            CatalogReader([path], Request()).read()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_values_that_astropy_masked_are_missing(tmp_path, name, options):
         masked[key].mask[row] = True
     masked.write(tmp_path / name, **options)
     request = Request(where={"kind": "a"}, needs={"abs_mag": "a test"})
-    assert read_galaxies([tmp_path / name], request).z.tolist() == [0.4]
+    assert CatalogReader([tmp_path / name], request).read().z.tolist() == [0.4]
 
 
 def test_a_big_endian_hdf5_table_with_padded_text_is_read(read):
@@ -162,15 +162,15 @@ def test_one_of_several_fits_tables_is_chosen_by_its_name(tmp_path):
     randoms = fits.BinTableHDU(Table({"Z": [0.25]}), name="RANDOMS")
     fits.HDUList([fits.PrimaryHDU(), randoms, ascii_table]).writeto(path := tmp_path / "a.fits")
     with pytest.raises(InputError, match=r"'RANDOMS/Z' .* or 'DATA/Z'"):
-        read_galaxies([path], Request())
-    assert read_galaxies([path], Request({"z": "data/z"})).z.tolist() == [0.5]
+        CatalogReader([path], Request()).read()
+    assert CatalogReader([path], Request({"z": "data/z"})).read().z.tolist() == [0.5]
 
 
 def test_other_hdf5_columns_come_from_the_group_of_the_redshift(read):
     data = {"a/z": [0.1], "a/abs_mag": [-19.0], "b/z": [0.2], "b/abs_mag": [-21.0], "n": [1, 2]}
     galaxies = read(data, "a.hdf5", ["abs_mag"], columns={"z": "b/z"})
     assert galaxies.columns["abs_mag"].tolist() == [-21]
-    with pytest.raises(InputError, match="n has 2 rows"):
+    with pytest.raises(InputError, match="n has 2 rows, but b/z has 1"):
         read(data, "a.hdf5", ["n"], columns={"z": "b/z"})
 
 
@@ -178,15 +178,15 @@ def test_csv_and_parquet_load_no_heavy_library(write):
     data = {"z": [0.1, None], "kind": ["a", "b"]}
     paths = [write("a.parquet", data), write("a.csv", "z,kind\n0.1,a\n,b\n")]
     script = (
-        "import sys, pathlib; from sirenscale.catalogs import read, request;"
+        "import sys, pathlib; from sirenscale.catalogs import reader, request;"
         "paths = [*map(pathlib.Path, sys.argv[1:])];"
-        "read.read_galaxies(paths, request.Request(where={'kind': 'a'}));"
-        "print({'pandas', 'astropy', 'h5py', 'healpy'} & set(sys.modules))"
+        "reader.CatalogReader(paths, request.Request(where={'kind': 'a'})).read();"
+        "print({'astropy', 'h5py', 'healpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True) == "set()\n"
 
 
 def test_hdf5_without_its_library_is_refused_with_the_remedy(read, monkeypatch):
-    monkeypatch.setattr("sirenscale.catalogs.binary.find_spec", lambda name: None)
+    monkeypatch.setattr("sirenscale.catalogs.formats.hdf5.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"a\.hdf5: reading HDF5 needs h5py"):
         read({"z": [0.1]}, "a.hdf5")

@@ -3,7 +3,8 @@ import logging
 import numpy as np
 import pytest
 
-from sirenscale.catalogs.read import read_galaxies, summarised
+from sirenscale.catalogs.file_report import log_reports
+from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Request
 from sirenscale.errors import InputError
 
@@ -31,7 +32,7 @@ MICE = Request({"mag": "r_des_true"}, k_correction=(0,), needs=NEEDS)
     ],
 )
 def test_public_catalogues_give_their_known_rows(shared, name, request_, rows):
-    assert len(read_galaxies([shared / "data" / name], request_)) == rows
+    assert len(CatalogReader([shared / "data" / name], request_).read()) == rows
 
 
 def test_several_files_make_one_sorted_line_of_sight(write):
@@ -40,7 +41,7 @@ def test_several_files_make_one_sorted_line_of_sight(write):
         write("b.parquet", {"redshift": [0.2]}),
         write("c.csv", "z\n-99\n"),
     ]
-    galaxies = read_galaxies(paths, Request(extras=True))
+    galaxies = CatalogReader(paths, Request()).read()
     assert (galaxies.z.tolist(), galaxies.area_deg2) == ([0.1, 0.2, 0.3], None)
     np.testing.assert_array_equal(galaxies.columns["abs_mag"], [-21, np.nan, -20])
 
@@ -54,19 +55,22 @@ def test_a_file_with_no_usable_row_is_refused_with_the_reasons(read):
         read({"z": np.empty(0)}, "a.parquet")
 
 
-def test_summarised_merges_many_reports_into_one_at_its_end(read, caplog):
+def read_each(paths, request):
+    readers = [CatalogReader([path], request) for path in paths]
+    for reader in readers:
+        reader.read()
+    return [report for reader in readers for report in reader.reports]
+
+
+def test_the_reports_of_many_files_make_one_line(write, caplog):
     caplog.set_level(logging.INFO)
-    with summarised():
-        for number in range(30):
-            read("z\n0.1\n0.2\n-1\n", f"{number}.csv")
-        assert not caplog.messages
+    log_reports(read_each([write(f"{n}.csv", "z\n0.1\n0.2\n-1\n") for n in range(30)], Request()))
     (message,) = caplog.messages
     assert "0.csv and 29 more files: took z = 'z'; kept 60 rows; dropped 30 with" in message
 
 
-def test_files_that_all_name_their_columns_differently_still_take_a_few_lines(read, caplog):
+def test_files_that_all_name_their_columns_differently_still_take_a_few_lines(write, caplog):
     caplog.set_level(logging.INFO)
-    with summarised():
-        for number in range(30):
-            read(f"z{number}\n0.1\n", columns={"z": 0})
+    paths = [write(f"{n}.csv", f"z{n}\n0.1\n") for n in range(30)]
+    log_reports(read_each(paths, Request({"z": 0})))
     assert len(caplog.messages) == 6

@@ -32,12 +32,12 @@ def test_unusable_rows_are_dropped_and_counted_by_reason(read, caplog):
 def test_an_apparent_magnitude_of_zero_or_less_is_a_sentinel(read):
     text = "z,mag\n0.1,18\n0.2,0\n0.3,-1\n0.4,19\n0.5,20\n"
     assert read(text, needs=["abs_mag"], k_correction=(0,)).z.tolist() == [0.1, 0.4, 0.5]
-    extra = read(text, extras=True, k_correction=(0,)).columns["abs_mag"]
+    extra = read(text, k_correction=(0,)).columns["abs_mag"]
     assert np.isnan(extra).tolist() == [False, True, True, False, False]
 
 
 def test_an_extra_column_drops_no_row(read):
-    galaxies = read("z,abs_mag\n0.1,-20\n0.2,99\n0.3,\n", extras=True)
+    galaxies = read("z,abs_mag\n0.1,-20\n0.2,99\n0.3,\n")
     np.testing.assert_array_equal(galaxies.columns["abs_mag"], [-20, np.nan, np.nan])
 
 
@@ -50,7 +50,7 @@ def test_an_extra_column_drops_no_row(read):
         ({"z": [-20.0, -21.0]}, [], "no row is usable: dropped 2 with 'z' ≤ 0"),
         ({"z": [0.1], "M_r": [19.0]}, ["abs_mag"], "'M_r' seems to hold apparent magnitudes"),
         ({"z": [0.1], "mag": [-19.0]}, ["mag"], "'mag' seems to hold absolute magnitudes"),
-        ({"z": ["near", "far"]}, [], "'z' does not hold numbers"),
+        ({"z": ["near", "far"]}, [], "a row has 'near' in column 'z'"),
         ({"z": [[0.1, 0.2]]}, [], "'z' holds an array in each row"),
     ],
 )

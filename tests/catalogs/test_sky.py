@@ -4,10 +4,11 @@ import healpy as hp
 import numpy as np
 import pytest
 
-from sirenscale.catalogs import spill, table
-from sirenscale.catalogs.read import read_galaxies
+from sirenscale.catalogs.formats import contents
+from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
-from sirenscale.catalogs.sky import cut_sky
+from sirenscale.catalogs.sky import spill
+from sirenscale.catalogs.sky.cut import cut_sky
 from sirenscale.errors import InputError
 
 POSITIONS = Request(needs={"ra": "a test", "dec": "a test"})
@@ -137,7 +138,7 @@ def test_batches_files_and_spilling_change_nothing(write, monkeypatch):
     data = box(50_000)
     regions = Pixels("p", 1, 5, 1), Pixels("q", 1, 2, 2), Cone("c", 20, 0, 1), Cone("d", 21, 0, 2)
     expected = redshifts([write("a.parquet", data)], *regions)
-    monkeypatch.setattr(table, "BATCH_ROWS", 3_000)
+    monkeypatch.setattr(contents, "BATCH_ROWS", 3_000)
     monkeypatch.setattr(spill, "MEMORY_BYTES", 1_000)
     halves = {"south.hdf5": data["dec"] < 0, "north.parquet": data["dec"] >= 0}
     paths = [write(name, {key: data[key][rows] for key in data}) for name, rows in halves.items()]
@@ -148,7 +149,7 @@ def test_batches_files_and_spilling_change_nothing(write, monkeypatch):
 def test_a_cone_holds_the_galaxies_within_its_radius(write, caplog, centre):
     data = box(60_000, (0, 360), (60, 90))
     ((label, galaxies),) = cut_sky([write("a.parquet", data)], Request(), [Cone("c", *centre, 4)])
-    assert (label, galaxies.columns, caplog.messages) == ("c", {}, [])
+    assert (label, [*galaxies.columns], caplog.messages) == ("c", ["ra", "dec"], [])
     assert galaxies.z.tolist() == sorted(data["z"][separation(data["ra"], data["dec"], centre) < 4])
     assert galaxies.area_deg2 == pytest.approx(np.pi * 16, rel=1e-3)
 
@@ -180,6 +181,6 @@ def test_the_mice_cone_gives_full_pixels_and_its_own_area(shared):
     paths = [shared / "data" / "micecat_cone.parquet"]
     cut = dict(cut_sky(paths, Request(), [Pixels("p", 0.1, 10, 0), Cone("wide", 45, 75, 2)]))
     wide = cut.pop("wide")
-    assert len(wide) == len(read_galaxies(paths, Request()))
+    assert len(wide) == len(CatalogReader(paths, Request()).read())
     assert wide.area_deg2 == pytest.approx(np.pi, rel=0.03)
     assert [len(g) / g.area_deg2 for g in cut.values()] == pytest.approx([38_000] * 10, rel=0.25)

@@ -3,7 +3,7 @@ import tempfile
 import numpy as np
 import pytest
 
-from sirenscale.catalogs import spill
+from sirenscale.catalogs.sky import spill
 from sirenscale.errors import RunError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sirenscale.catalogs import table
+from sirenscale.catalogs.formats import contents
 from sirenscale.errors import InputError
 
 CLEAN = "id,z,abs_mag\n1,0.5,-20.25\n2,0.125,-21\n3,1.5,-19.5\n"
@@ -56,9 +56,9 @@ AS_SAVED = {
 
 
 @pytest.mark.parametrize("text", AS_SAVED.values(), ids=AS_SAVED)
-@pytest.mark.parametrize("batch_bytes", [5, table.BATCH_BYTES])
+@pytest.mark.parametrize("batch_bytes", [5, contents.BATCH_BYTES])
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, monkeypatch, text, batch_bytes):
-    monkeypatch.setattr(table, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(contents, "BATCH_BYTES", batch_bytes)
     galaxies = read(text, needs=["abs_mag"])
     assert galaxies.z.tolist() == [0.125, 0.5, 1.5]
     assert galaxies.columns["abs_mag"].tolist() == [-21, -20.25, -19.5]
@@ -115,9 +115,9 @@ def test_awkward_layouts_keep_every_row(read, text, columns):
         ("", "no rows of numbers"),
     ],
 )
-@pytest.mark.parametrize("batch_bytes", [20, table.BATCH_BYTES])
+@pytest.mark.parametrize("batch_bytes", [20, contents.BATCH_BYTES])
 def test_a_doubtful_file_is_refused_with_the_cause(read, monkeypatch, text, message, batch_bytes):
-    monkeypatch.setattr(table, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(contents, "BATCH_BYTES", batch_bytes)
     with pytest.raises(InputError, match=f"galaxies.csv: .*{message}"):
         read(text)
 

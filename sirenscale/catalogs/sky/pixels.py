@@ -6,9 +6,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.catalogs.footprint import Footprint
-from sirenscale.catalogs.positions import pixel_area
 from sirenscale.catalogs.request import Pixels
+from sirenscale.catalogs.sky.footprint import Footprint
+from sirenscale.catalogs.sky.positions import pixel_area
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Ints, batches
 

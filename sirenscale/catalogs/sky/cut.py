@@ -12,14 +12,15 @@ from typing import Self
 import healpy as hp
 import numpy as np
 
-from sirenscale.catalogs.cones import ConeSearch, covered_area
-from sirenscale.catalogs.footprint import FINEST_NSIDE, Footprint
-from sirenscale.catalogs.pixels import choose_pixels, nside_of
-from sirenscale.catalogs.positions import Positions, pixel_area
-from sirenscale.catalogs.read import as_galaxies, read_rows
+from sirenscale.catalogs.choosing.rows import Rows
+from sirenscale.catalogs.file_report import log_reports
+from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Cone, Pixels, Request
-from sirenscale.catalogs.rows import Rows
-from sirenscale.catalogs.spill import Kept, Spill, open_spill
+from sirenscale.catalogs.sky.cones import ConeSearch, covered_area
+from sirenscale.catalogs.sky.footprint import FINEST_NSIDE, Footprint
+from sirenscale.catalogs.sky.pixels import choose_pixels, nside_of
+from sirenscale.catalogs.sky.positions import Positions, pixel_area
+from sirenscale.catalogs.sky.spill import Kept, Spill, open_spill
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.galaxies import Galaxies
 
@@ -31,21 +32,21 @@ def cut_sky(
     cones = [region for region in regions if isinstance(region, Cone)]
     nsides = {region: nside_of(region) for region in regions if isinstance(region, Pixels)}
     position = dict.fromkeys(("ra", "dec"), f"los '{regions[0].name}'")
-    unwanted = position.keys() - request.needs.keys()
+    reader = CatalogReader(paths, replace(request, needs={**position, **request.needs}))
     with open_spill() as spill:
-        survey = _Survey(spill, cones, nsides.values())
-        for rows in read_rows(paths, replace(request, needs={**position, **request.needs})):
+        seen = _RowsSeen(spill, cones, nsides.values())
+        for rows in reader.batches():
             if len(rows["z"]):
-                wanted = {key: values for key, values in rows.items() if key not in unwanted}
-                survey.add(wanted, Positions(rows["ra"], rows["dec"]))
-        chosen, areas = survey.judge(nsides, cones)
+                seen.add(rows)
+        log_reports(reader.reports)
+        pixels, areas = seen.pixels_and_areas(nsides, cones)
         for number, (cone, area) in enumerate(zip(cones, areas, strict=True)):
-            yield cone.name, _gather(survey.in_cones, number, area)
+            yield cone.name, reader.as_galaxies([group[number] for group in seen.in_cones], area)
         for region, nside in nsides.items():
             with open_spill() as sorted_spill:
-                groups = list(survey.sort_into(chosen[region], nside, sorted_spill))
+                groups = list(seen.sort_into(pixels[region], nside, sorted_spill))
                 for number, label in enumerate(region.labels):
-                    yield label, _gather(groups, number, pixel_area(nside))
+                    yield label, reader.as_galaxies([g[number] for g in groups], pixel_area(nside))
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,7 @@ class _Grouped:
         return {key: kept(start, stop) for key, kept in self.columns.items()}
 
 
-def _gather(groups: Sequence[_Grouped], number: int, area_deg2: float) -> Galaxies:
-    return as_galaxies([group[number] for group in groups], area_deg2)
-
-
-class _Survey:
+class _RowsSeen:
     """What the pass over the files leaves behind: counts on the sky, and the rows set aside."""
 
     def __init__(self, spill: Spill, cones: Sequence[Cone], nsides: Iterable[int]) -> None:
@@ -83,7 +80,8 @@ class _Survey:
         self._batches: list[tuple[int, dict[str, Kept], dict[int, Kept]]] = []
         self.in_cones: list[_Grouped] = []
 
-    def add(self, rows: Rows, positions: Positions) -> None:
+    def add(self, rows: Rows) -> None:
+        positions = Positions(rows["ra"], rows["dec"])
         np.add.at(self._counts, positions.cells(FINEST_NSIDE), np.uint32(1))
         if self._search:
             found = list(self._search(positions))
@@ -98,7 +96,7 @@ class _Survey:
             columns = {key: self._spill.keep(values) for key, values in rows.items()}
             self._batches.append((len(rows["z"]), columns, numbers))
 
-    def judge(
+    def pixels_and_areas(
         self, nsides: Mapping[Pixels, int], cones: Sequence[Cone]
     ) -> tuple[dict[Pixels, Ints], list[float]]:
         """The pixels of each region, and the area of each cone."""

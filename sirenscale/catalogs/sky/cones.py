@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import healpy as hp
 import numpy as np
 
-from sirenscale.catalogs.footprint import Footprint
-from sirenscale.catalogs.positions import Positions
 from sirenscale.catalogs.request import Cone
+from sirenscale.catalogs.sky.footprint import Footprint
+from sirenscale.catalogs.sky.positions import Positions
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
 

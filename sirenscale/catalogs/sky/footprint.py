@@ -13,7 +13,7 @@ import healpy as hp
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.catalogs.positions import on_faces, pixel_area
+from sirenscale.catalogs.sky.positions import on_faces, pixel_area
 from sirenscale.numerics.arrays import Floats, Ints, batches
 
 #: The finest cells are 3.4 arcminutes wide.

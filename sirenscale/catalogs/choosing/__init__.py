@@ -1,0 +1,1 @@
+"""Choosing the columns and rows that a study uses, in the same way for every format."""

@@ -1,0 +1,1 @@
+"""One reader for each file format. A new one is listed in `opening`, and gives `contents`."""

@@ -1,0 +1,99 @@
+"""HDF5 files. Every one-dimensional dataset is a column, and so is every field of a table."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from sirenscale.catalogs.formats.contents import Contents, Heading, astropy_units, from_arrays
+from sirenscale.errors import InputError
+
+
+def read(path: Path, stream: IO[bytes]) -> Contents:
+    if not find_spec("h5py"):
+        raise InputError("reading HDF5 needs h5py. Install it, or save the table as Parquet.")
+    import h5py
+
+    # HDF5 needs the path to find the other files that links and virtual datasets lead to.
+    file = h5py.File(path if isinstance(stream, io.BufferedReader) else stream)
+    columns, seen, advice = [], set(), ""
+    for group, name, item, is_link in sorted(_walk(file, "", False, ()), key=lambda it: it[3]):
+        own_path = f"{group}/{name}".lstrip("/")
+        if item is None:
+            advice = f"Its link '{own_path}' leads to a file or a dataset that is missing."
+        elif "pandas_type" in item.attrs:
+            advice = (
+                "It is in the HDF5 format of pandas, which needs PyTables. Convert it in Python: "
+                f"pandas.read_hdf({path.name!r}, {own_path!r}).to_parquet('galaxies.parquet')"
+            )
+        elif isinstance(item, h5py.Dataset) and item.ndim == 1:
+            indirect, units = is_link or item in seen, _units(file, own_path, item)
+            seen.add(item)
+            for field in item.dtype.names or [None]:
+                unit = units.get(field, "")
+                heading = Heading(field or name, own_path if field else group, unit, indirect)
+                columns.append((heading, _DatasetColumn(item, field, path.parent)))
+    return from_arrays(columns, advice)
+
+
+def _walk(group: Any, path: str, is_link: bool, above: tuple[Any, ...]) -> Iterator[Any]:
+    """Each item's group, name and object, and whether a link led there. h5py's walk skips links."""
+    import h5py
+
+    for name in sorted(group):
+        item = group.get(name)
+        linked = is_link or not isinstance(group.get(name, getlink=True), h5py.HardLink)
+        yield path, name, item, linked
+        if isinstance(item, h5py.Group) and item not in (*above, group):
+            yield from _walk(item, f"{path}/{name}".lstrip("/"), linked, (*above, group))
+
+
+def _units(file: Any, path: str, dataset: Any) -> dict[Any, str]:
+    """The unit of each field of a table. That of a plain dataset has the key None."""
+    if (yaml := file.get(f"{path}.__table_column_meta__")) is not None:
+        return astropy_units(yaml[:])
+    stated = [dataset.attrs[key] for key in dataset.attrs if key.lower() in ("unit", "units")]
+    return {None: "".join(np.ravel(stated[:1]).astype(str))}
+
+
+@dataclass(frozen=True)
+class _DatasetColumn:
+    """A column that refuses to be read where HDF5 would fail obscurely, or silently give zeros."""
+
+    dataset: Any
+    field: str | None
+    folder: Path
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, rows: slice) -> Any:
+        if rows.start == 0:
+            _require_readable(self.dataset, self.folder)
+        return (self.dataset.fields(self.field) if self.field else self.dataset)[rows]
+
+
+def _require_readable(dataset: Any, folder: Path) -> None:
+    import h5py
+
+    if dataset.is_virtual and dataset.file.driver == "fileobj":
+        raise InputError(f"'{dataset.name}' is a virtual dataset. Unpack the file to read it.")
+    for _, name, inside, _ in dataset.virtual_sources() if dataset.is_virtual else ():
+        # These are the places where HDF5 looks. "." means the dataset's own file.
+        places = [dataset.file.filename] if name == "." else [name, Path(name).name]
+        found = next((folder / place for place in places if (folder / place).is_file()), None)
+        if found is None or (source := h5py.File(found).get(inside)) is None:
+            raise InputError(f"'{dataset.name}' takes rows from {name}:{inside}, which is missing.")
+        _require_readable(source, found.parent)
+    settings = dataset.id.get_create_plist()
+    for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            raise InputError(
+                f"'{dataset.name}' is compressed with the HDF5 filter {name.decode()[:20]!r} "
+                f"({code}), which is not installed. Install hdf5plugin, and set the environment "
+                "variable HDF5_PLUGIN_PATH to the folder hdf5plugin.PLUGIN_PATH."
+            )

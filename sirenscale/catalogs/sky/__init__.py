@@ -1,0 +1,1 @@
+"""Cutting HEALPix pixels and cones from a catalogue. Start at `cut`."""

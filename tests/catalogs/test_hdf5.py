@@ -1,0 +1,86 @@
+import gzip
+
+import h5py
+import numpy as np
+import pytest
+
+from sirenscale.catalogs.reader import CatalogReader
+from sirenscale.catalogs.request import Request
+from sirenscale.errors import InputError
+
+
+def redshifts(path):
+    return CatalogReader([path], Request()).read().z.tolist()
+
+
+@pytest.fixture
+def virtual(write, tmp_path):
+    layout = h5py.VirtualLayout((4,), float)
+    for number, z in enumerate([[0.1, 0.2], [0.3, 0.4]]):
+        part = write(f"part{number}.hdf5", {"z": z})
+        layout[2 * number : 2 * number + 2] = h5py.VirtualSource(part.name, "z", (2,))
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        file.create_virtual_dataset("z", layout)
+    return tmp_path / "all.h5"
+
+
+def test_a_virtual_dataset_gives_the_rows_of_all_its_files(virtual):
+    assert redshifts(virtual) == [0.1, 0.2, 0.3, 0.4]
+
+
+def test_a_virtual_dataset_that_lacks_a_part_is_refused_and_not_filled_with_zeros(virtual, write):
+    write("part1.hdf5", {"renamed": [0.3, 0.4]})
+    with pytest.raises(InputError, match=r"part1\.hdf5:/?z, which is missing"):
+        redshifts(virtual)
+    virtual.with_name("part0.hdf5").unlink()
+    with pytest.raises(InputError, match=r"part0\.hdf5:/?z, which is missing"):
+        redshifts(virtual)
+
+
+def test_a_packed_virtual_dataset_is_refused(virtual, write):
+    with pytest.raises(InputError, match=r"virtual dataset. Unpack"):
+        redshifts(write("all.h5.gz", gzip.compress(virtual.read_bytes())))
+
+
+@pytest.mark.parametrize(
+    ("name", "link"),
+    [
+        ("z", h5py.SoftLink("/data/third")),
+        ("z", h5py.ExternalLink("other.hdf5", "galaxies/z")),
+        ("galaxies", h5py.ExternalLink("other.hdf5", "galaxies")),
+    ],
+)
+def test_links_are_followed(write, name, link):
+    write("other.hdf5", {"galaxies/z": [0.5]})
+    with h5py.File(path := write("a.hdf5", {"data/third": [0.5]}), "a") as file:
+        file[name], file["data/loop"] = link, h5py.SoftLink("/")
+    assert redshifts(path) == [0.5]
+
+
+def test_a_second_name_for_the_redshifts_is_not_a_second_choice(write):
+    with h5py.File(path := write("a.hdf5", {"z": [0.5]}), "a") as file:
+        file["redshift"], file["z_spec"] = h5py.SoftLink("/z"), file["z"]
+    assert redshifts(path) == [0.5]
+
+
+def test_a_broken_link_is_named(write):
+    with h5py.File(path := write("a.hdf5", {"id": [1]}), "a") as file:
+        file["galaxies"] = h5py.ExternalLink("gone.h5", "galaxies")
+    with pytest.raises(InputError, match=r"link 'galaxies' leads to .*missing"):
+        redshifts(path)
+
+
+def test_the_format_of_pandas_is_named_with_the_line_that_converts_it(write):
+    with h5py.File(path := write("a.hdf5", {"df/axis0": ["z"], "df/axis1": [0]}), "a") as file:
+        file["df"].attrs["pandas_type"], file["df/block0_values"] = "frame", [[0.5]]
+    with pytest.raises(InputError, match=r"pandas\.read_hdf\('a\.hdf5', 'df'\)\.to_parquet"):
+        redshifts(path)
+
+
+def test_a_filter_that_is_not_installed_matters_only_for_a_needed_column(write):
+    with h5py.File(path := write("a.hdf5", {"z": [0.5]}), "a") as file:
+        mag = file.create_dataset("mag", (1,), float, compression=399, allow_unknown_filter=True)
+        mag.id.write_direct_chunk((0,), np.array([20.0]).tobytes())
+    assert redshifts(path) == [0.5]
+    with pytest.raises(InputError, match=r"HDF5 filter .*399.*hdf5plugin"):
+        CatalogReader([path], Request(needs={"mag": "a test"})).read()
