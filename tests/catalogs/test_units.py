@@ -3,7 +3,6 @@ import logging
 import numpy as np
 import pytest
 from astropy import units
-from astropy.table import Column
 
 from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Interval, Request
