@@ -17,13 +17,13 @@ import pandas as pd
 import pytest
 import typer
 from astropy.table import Table
-from distributed import Security
 from execution import campaigns
 
 import sirenscale as ss
 from sirenscale.cli.commands import app
 from sirenscale.execution.clusters.clients import private_client
-from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOADS, WORKER_ENVIRONMENT
+from sirenscale.execution.clusters.dask_internals import Keys
+from sirenscale.execution.clusters.worker_settings import HTTP_ADDRESS, PRELOAD, WORKER_ENVIRONMENT
 from sirenscale.study.load import bundled_studies
 
 ROOT = Path(__file__).parents[1]
@@ -163,7 +163,7 @@ def test_the_commands_for_a_cluster_of_ones_own_fill_a_store(tmp_path):
     assert exported.items() <= WORKER_ENVIRONMENT.items()
 
     campaigns.saved(campaigns.study(), tmp_path)
-    keys, pem = Security.temporary(), tmp_path / "keys.pem"
+    keys, pem = Keys.temporary(), tmp_path / "keys.pem"
     pem.write_text(keys.tls_client_key + keys.tls_client_cert)
     names = ["CA_FILE", "CLIENT__CERT", "WORKER__CERT"]
     variables = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(pem) for name in names}
@@ -171,7 +171,7 @@ def test_the_commands_for_a_cluster_of_ones_own_fill_a_store(tmp_path):
         start = (
             f"{export}; exec dask worker {scheduler.address} --host 127.0.0.1 --nthreads 1 "
             f"--no-nanny --no-dashboard --dashboard-address {HTTP_ADDRESS} "
-            + " ".join(f"--preload {module}" for module in PRELOADS)
+            f"--preload {PRELOAD}"
         )
         own = environment(**variables, PYTHONWARNINGS="")
         with subprocess.Popen(["bash", "-euc", start], cwd=tmp_path, env=own) as worker:

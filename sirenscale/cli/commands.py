@@ -101,10 +101,13 @@ def plan(
 
     text = plan_text(make_plan(loaded, store))
     if cluster:
-        from sirenscale.execution.batch.job_script import JobTemplate
+        from contextlib import closing
+
+        from sirenscale.execution.batch.batch_jobs import BatchJobs
         from sirenscale.store.files import local_path
 
-        text += "\n\n" + JobTemplate(cluster, local_path(store or _default_store(study))).script
+        with closing(BatchJobs(cluster, local_path(store or _default_store(study)))) as jobs:
+            text += "\n\n" + jobs.script
     echo(text)
 
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
-from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,16 +16,21 @@ from sirenscale.store.files import Writer, local_path
 if TYPE_CHECKING:
     from distributed import Client
 
-    from sirenscale.execution.batch.job_script import JobTemplate
+    from sirenscale.execution.batch.batch_jobs import BatchJobs
     from sirenscale.execution.retries import Compute
 
-#: The estimated CPU time below which starting workers costs more than it saves.
+#: A study of fewer CPU seconds than this runs in the driver. Starting workers takes about two
+#: seconds, which a second core only wins back on more work than that.
 _CLUSTER_SECONDS = 5.0
 
 
 @dataclass
 class Placement:
-    """Enter it early: local workers then start while the study is still being planned."""
+    """The user's choice of where tasks run. The fields are the arguments of `sirenscale.run`.
+
+    Enter it before the study is planned. Bad choices are then refused at once, and local workers
+    start up while the plan is being made.
+    """
 
     store: str | os.PathLike[str]
     workers: int | None = None
@@ -34,12 +38,14 @@ class Placement:
     cluster: str | os.PathLike[str] | None = None
     scheduler: str | None = None
     dashboard: bool = False
+    #: Whether the driver computes the tasks itself. This is known once `open` has been called.
     in_process: bool = field(default=False, init=False)
     _local: LocalWorkers | None = field(default=None, init=False)
-    _jobs: "JobTemplate | None" = field(default=None, init=False)
+    _jobs: "BatchJobs | None" = field(default=None, init=False)
 
     @cached_property
     def root(self) -> Path:
+        """The store's absolute path."""
         return local_path(self.store)
 
     def __enter__(self) -> Self:
@@ -53,9 +59,9 @@ class Placement:
         if self.dashboard and not find_spec("bokeh"):
             raise InputError("The dashboard needs Bokeh: pip install bokeh")
         if self.cluster:
-            from sirenscale.execution.batch.job_script import JobTemplate
+            from sirenscale.execution.batch.batch_jobs import BatchJobs
 
-            self._jobs = JobTemplate(self.cluster, self.root)
+            self._jobs = BatchJobs(self.cluster, self.root)
         elif not given and ((self.workers or 1) > 1 or self.dashboard):
             self._local = LocalWorkers()
         return self
@@ -63,6 +69,8 @@ class Placement:
     def __exit__(self, *error: object) -> None:
         if self._local:
             self._local.close()
+        if self._jobs:
+            self._jobs.close()
 
     def open(
         self,
@@ -72,7 +80,11 @@ class Placement:
         seconds: float,
         note: Callable[[str], None],
     ) -> "Compute":
-        """Gets ready for that much work. What it starts ends with `stack`."""
+        """Starts workers for `tasks` tasks, which are estimated to take `seconds` of CPU in all.
+
+        Returns the function that runs tasks on them. The workers end when `stack` is closed.
+        `note` is given news for the user, such as that jobs are waiting in a queue.
+        """
         from sirenscale.execution.tasks.attempt import Assignment, attempt, forget, own_release
 
         elsewhere = self.client or self.scheduler or self.cluster
@@ -92,17 +104,14 @@ class Placement:
             client = stack.enter_context(self._local.client(workers, self.dashboard))
             return Dispatcher(client, assignment, self._local.watch)
         if self._jobs:
-            from sirenscale.execution.batch.supervisor import batch_client
-
-            jobs = ceil(min(tasks, self.workers or 1) / self._jobs.processes)
-            batch = batch_client(self._jobs, jobs, writer, self.dashboard, note)
+            batch = self._jobs.client(min(tasks, self.workers or 1), writer, self.dashboard, note)
             client, watch = stack.enter_context(batch)
             return Dispatcher(client, assignment, watch)
 
         client = self.client or stack.enter_context(running_client(self.scheduler or ""))
 
-        def stop_waiting(progressed: bool) -> None:
-            if progressed:
+        def stop_waiting(task_ended: bool) -> None:
+            if task_ended:
                 note("")
 
         dispatcher = Dispatcher(client, assignment, stop_waiting, self.workers)
@@ -112,7 +121,7 @@ class Placement:
 
     @staticmethod
     def _cores(seconds: float) -> int:
-        """Those worth using for that much work."""
+        """The number of this machine's cores that are worth using for `seconds` of work."""
         if seconds < _CLUSTER_SECONDS:
             return 1
         from dask.system import CPU_COUNT

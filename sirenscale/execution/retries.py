@@ -7,16 +7,22 @@ from sirenscale.execution.tasks.attempt import Result
 from sirenscale.store.ledger import Outcome
 from sirenscale.store.tiling import Index
 
-#: Runs tasks, given whether they have failed before, and gives their results in any order.
+#: A function that runs tasks, and yields each one's index and result, in any order. Its second
+#: argument says whether these tasks have failed before.
 Compute = Callable[[Iterable[Index], bool], Iterator[tuple[Index, Result]]]
 
+#: How often a task is tried. A lost node may spoil one try or two; a fault in the task spoils all.
 ATTEMPTS = 3
 
 
 def outcomes(
     compute: Compute, tasks: Iterable[Index], give_up: Callable[[Index, str], Outcome]
 ) -> Generator[Outcome, None, None]:
-    """One for each task. Those that fail wait until all others are finished."""
+    """Runs the tasks, and yields their outcomes.
+
+    A task that fails is tried again after all the others have finished. If its last try fails too,
+    `give_up` makes an outcome from its error.
+    """
     for number in range(1, ATTEMPTS + 1):
         failed = []
         for index, result in compute(tasks, number > 1):

@@ -1,7 +1,15 @@
+import signal
+from importlib import import_module
+
 import pytest
 from execution import campaigns
 
 import sirenscale as ss
+
+# Some tests use the supervisor's modules directly. Their dask-jobqueue would take over Ctrl-C.
+_handler = signal.getsignal(signal.SIGINT)
+import_module("dask_jobqueue")
+signal.signal(signal.SIGINT, _handler)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
-"""Cluster files, job scripts and queue listings, as text."""
+"""Cluster files and job scripts, as text."""
 
 import re
-import shlex
 import subprocess
 import sys
+from contextlib import closing
 
 import dask.config
 import pytest
@@ -11,6 +11,7 @@ import yaml
 from execution import campaigns
 
 import sirenscale as ss
+from sirenscale.execution.batch.batch_jobs import BatchJobs
 from sirenscale.execution.batch.job_script import JobTemplate
 from sirenscale.execution.batch.systems import SYSTEMS
 
@@ -49,8 +50,11 @@ def test_plan_prints_the_job_script_and_writes_nothing(study_file, tmp_path):
 
 
 def test_a_bare_name_takes_the_users_dask_configuration(tmp_path):
-    with dask.config.set({"jobqueue.slurm.cores": 3, "jobqueue.slurm.memory": "1GB"}):
-        assert "--nworkers 3" in JobTemplate("slurm", tmp_path).script
+    with (
+        dask.config.set({"jobqueue.slurm.cores": 3, "jobqueue.slurm.memory": "1GB"}),
+        closing(BatchJobs("slurm", tmp_path)) as jobs,
+    ):
+        assert "--nworkers 3" in jobs.script
     with pytest.raises(ss.InputError, match="slurm: cores is required"):
         JobTemplate("slurm", tmp_path)
 
@@ -69,12 +73,6 @@ def test_the_stores_path_stays_text_in_a_job_script(tmp_path, system):
     words = jobs.log("JOB").read_text().splitlines()
     assert f"{tmp_path / AWKWARD}/_sirenscale/KEYS/key.pem" in words
     assert not (tmp_path / "x").exists()
-
-
-def test_slurm_is_given_the_log_as_a_name_and_not_a_pattern(tmp_path):
-    jobs = template(tmp_path, root="100%j.zarr")
-    command = shlex.split(jobs.job("tls://127.0.0.1:1", tmp_path, "a").submit_command)
-    assert command[1] == f"--output={tmp_path}/100%%j.zarr/_sirenscale/logs/a.log"
 
 
 def test_a_path_with_a_line_break_is_refused(tmp_path):
@@ -137,35 +135,14 @@ def test_walltimes_are_read_as_each_system_reads_them(system, walltime, seconds)
     assert SYSTEMS[system].seconds(walltime) == seconds
 
 
-QSTAT = """
-server:
-                                                            Req'd  Req'd   Elap
-Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
---------------- -------- -------- ---------- ------ --- --- ------ ----- - -----
-7.server        me       workq    sirenscale  12345   1   8   15gb 01:00 R 00:03
-8.server        me       workq    sirenscale    --    1   8   15gb 01:00 Q   -- 
-"""  # noqa: W291
-
-
-@pytest.mark.parametrize(
-    ("system", "listing", "states"),
-    [
-        ("slurm", "7 R None\n8 PD Resources\n9_[1-3] PD None\n", {"7": "running", "8": "waiting"}),
-        ("htcondor", "7.0 2 \n8.0 5 No such file\n", {"7.0": "running", "8.0": "held"}),
-        ("pbs", QSTAT, {"7": "running", "8": "waiting"}),
-    ],
-)
-def test_queue_listings_give_each_jobs_state(system, listing, states):
-    assert {job: state for job, (state, _) in SYSTEMS[system].jobs(listing).items()} == states
-
-
 @pytest.mark.parametrize("load", ["load()", "ThreadPoolExecutor().submit(load).result()"])
-def test_dask_jobqueue_loads_in_any_thread_and_leaves_ctrl_c_alone(load):
+def test_jobs_are_described_in_any_thread_and_ctrl_c_is_left_alone(load, tmp_path):
     code = (
-        "import signal; from concurrent.futures import ThreadPoolExecutor\n"
-        "def load(): import sirenscale.execution.batch.job_script\n"
+        "import pathlib, signal; from concurrent.futures import ThreadPoolExecutor\n"
+        "from sirenscale.execution.batch.batch_jobs import BatchJobs\n"
+        f"def load(): BatchJobs({str(DEPLOY / 'slurm.yaml')!r}, pathlib.Path.cwd()).close()\n"
         "signal.signal(signal.SIGINT, print)\n"
         f"{load}\n"
         "assert signal.signal(signal.SIGINT, signal.SIG_DFL) is print"
     )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0

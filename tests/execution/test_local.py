@@ -1,11 +1,7 @@
 import re
 import signal
-import socket
-import ssl
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
@@ -15,7 +11,6 @@ from execution import campaigns
 from execution.campaigns import alive, blocked, command, contents, finish, listening, started, until
 
 import sirenscale as ss
-from sirenscale.execution.clusters.dask_internals import independent_connections
 from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 
 
@@ -118,27 +113,28 @@ def test_a_run_whose_pool_is_killed_says_so(study_file, store, gate):
     until(lambda: not alive(family))
 
 
-def test_a_broken_tls_connection_does_not_break_another():
-    """Without the cure this fails on some builds, such as conda-forge's with OpenSSL 3.6."""
-    keys = Security.temporary()
-    client = keys.get_connection_args("client")["ssl_context"]
-    server = keys.get_listen_args("scheduler")["ssl_context"]
-
-    def connection():
-        near, far = socket.socketpair()
-        with ThreadPoolExecutor(1) as thread:
-            accepted = thread.submit(server.wrap_socket, far, server_side=True)
-            return client.wrap_socket(near), accepted.result()
-
-    with independent_connections():
-        (broken, gone), (healthy, peer) = connection(), connection()
-    assert ssl.SSLContext.sslsocket_class is ssl.SSLSocket
-    with broken, healthy, peer:
-        peer.send(b"a")
-        assert healthy.recv(1) == b"a"  # and with it the end of the handshake
-        healthy.setblocking(False)
-        gone.close()
-        with suppress(OSError):
-            broken.recv(1)
-        with pytest.raises(ssl.SSLWantReadError):
-            healthy.recv(1)
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("os.kill(os.getpid(), signal.SIGKILL)", "it got signal 9 (Killed"),
+        ("os._exit(3)", "its exit status was 3"),
+        ("raise OSError('no ports are free')", "no ports are free"),
+    ],
+)
+def test_workers_that_die_at_their_start_stop_the_run(study_file, store, tmp_path, fault, reason):
+    starts = tmp_path / "starts"
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, signal\n"
+        "def break_dask():\n"
+        "    import distributed\n"
+        "    def start(*arguments, **options):\n"
+        f"        with open({str(starts)!r}, 'a') as file: file.write('.')\n"
+        f"        {fault}\n"
+        "    distributed.Worker = start\n"
+        "os.register_at_fork(after_in_child=break_dask)\n"
+    )
+    environment = campaigns.environment()
+    environment["PYTHONPATH"] += f":{tmp_path}"
+    status, messages = command("run", study_file, "-o", store, "-j", 2, env=environment)
+    assert status == 1 and f"error: A local worker died at its start 5 times: {reason}" in messages
+    assert 5 <= len(starts.read_text()) <= 10

@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 import uuid
 from pathlib import Path
 from unittest import mock
@@ -55,6 +56,34 @@ class Slurm:
 def slurm(tmp_path):
     yield (slurm := Slurm(tmp_path))
     slurm.cancel()
+
+
+@pytest.fixture
+def own_slurm(tmp_path, monkeypatch):
+    """The folder of a second Slurm, which a test may disturb. Ask for it before `slurm`.
+
+    Its commands time out sooner. While the file "linger" exists, a job that ends stays in the state
+    CG for a while, as on a real cluster.
+    """
+    (epilog := tmp_path / "epilog").write_text('#!/bin/sh\n[ ! -e "${0%/*}/linger" ] || sleep 3\n')
+    epilog.chmod(0o755)
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    monkeypatch.setenv("SLURM_LOCAL_PORT", str(16821 + 2 * worker))
+    monkeypatch.setenv("SLURM_LOCAL_EXTRA", f"MessageTimeout=3\nEpilog={epilog}")
+    for assignment in call(campaigns.TESTS / "slurm-local", "start")[1:]:
+        monkeypatch.setenv(*assignment.split("="))
+    yield Path(os.environ["SLURM_LOCAL_DIR"])
+    call(campaigns.TESTS / "slurm-local", "stop")
+
+
+def read_until(driver, text):
+    """Waits for a message of the driver that contains `text`."""
+    watchdog = threading.Timer(120, driver.kill)
+    watchdog.start()
+    try:
+        assert any(text in line for line in driver.stderr), text
+    finally:
+        watchdog.cancel()
 
 
 def test_a_campaign_whose_jobs_are_cancelled_midway_gives_the_bytes_of_a_local_run(
@@ -107,14 +136,90 @@ def test_waiting_jobs_show_as_waiting_and_ctrl_c_cancels_them(slurm, study_file,
     assert slurm.jobs() == [] and not list(store.rglob("*.pem"))
 
 
-def test_the_jobs_of_a_killed_driver_end_by_themselves(slurm, study_file, store, gate, clean):
-    with started("run", study_file, "-o", store, "--cluster", slurm.file()) as driver:
-        until(lambda: blocked(gate.parent))
+def test_even_a_driver_that_is_killed_leaves_no_job(slurm, study_file, store, gate, clean):
+    """Slurm runs one singleton job at a time, so the other is waiting."""
+    file = slurm.file(**{"job-extra-directives": ["--dependency=singleton"]})
+    with started("run", study_file, "-o", store, "--cluster", file, "-j", 2) as driver:
+        until(lambda: blocked(gate.parent) and slurm.jobs("pending"), pause=0.2)
         driver.kill()
+    until(lambda: len(slurm.jobs("cancelled,completed")) == 2, pause=0.2)
+    assert len(list(store.rglob("*.log"))) == 1  # the waiting job never started
     gate.unlink()
     ss.run(study_file, store)
-    until(lambda: not slurm.jobs(), pause=0.2)
     assert contents(store) == clean and not list(store.rglob("*.pem"))
+
+
+def test_held_jobs_stop_the_run_with_slurms_reason(slurm, study_file, store):
+    file = slurm.file(**{"job-extra-directives": ["--hold"]})
+    with pytest.raises(ss.RunError, match=r"Job \d+ was put on hold: JobHeldUser"):
+        ss.run(study_file, store, cluster=file)
+    assert len(slurm.jobs("all")) == 3 and slurm.jobs() == []
+
+
+def test_filters_in_the_environment_hide_no_job(slurm, study_file, store, gate, clean):
+    file = slurm.file(**{"job-extra-directives": ["--dependency=singleton"]})
+    filters = campaigns.environment() | {"SQUEUE_PARTITION": "other", "SCANCEL_PARTITION": "other"}
+    with started("run", study_file, "-o", store, "--cluster", file, "-j", 2, env=filters) as driver:
+        read_until(driver, "Jobs: 1 running, 1 waiting (Dependency)")
+        gate.unlink()
+        assert finish(driver)[0] == 0
+    assert contents(store) == clean
+    assert len(slurm.jobs("all")) == 2 and slurm.jobs() == []
+
+
+def test_a_requeued_job_is_waited_for(own_slurm, slurm, study_file, store, gate, clean):
+    with started("run", study_file, "-o", store, "--cluster", slurm.file()) as driver:
+        until(lambda: blocked(gate.parent))
+        [job] = slurm.jobs()
+        (linger := gate.with_name("linger")).touch()
+        call("scontrol", "requeue", job)
+        read_until(driver, "1 waiting (BeginTime)")
+        linger.unlink()
+        call("scontrol", "update", f"JobId={job}", "StartTime=now")  # not in two minutes
+        gate.unlink()
+        assert finish(driver)[0] == 0
+    assert contents(store) == clean
+    assert slurm.jobs("all") == [job] and slurm.jobs() == []
+
+
+def test_a_run_outlasts_its_controller(own_slurm, slurm, study_file, store, gate, clean):
+    """The controller hangs at the start, is down in the middle of the run, and again at its end."""
+
+    def controller():
+        return psutil.Process(int((own_slurm / "slurmctld.pid").read_text()))
+
+    def stop_controller():
+        (process := controller()).terminate()
+        until(lambda: not campaigns.alive([process]))
+
+    controller().suspend()
+    with started("run", study_file, "-o", store, "--cluster", slurm.file()) as driver:
+        try:
+            read_until(driver, "Socket timed out on send/recv operation). Trying again")
+        finally:
+            controller().resume()  # it now accepts the job whose submission timed out
+        until(lambda: blocked(gate.parent))
+        assert len(slurm.jobs("all")) == 1
+
+        [supervisor] = driver.children()
+        supervisor.suspend()  # so that it first misses the job when the controller is down
+        try:
+            slurm.cancel()
+            until(lambda: slurm.jobs("cancelled"), pause=0.2)
+            stop_controller()
+        finally:
+            supervisor.resume()
+        read_until(driver, "Unable to contact slurm controller (connect failure)). Trying again")
+        subprocess.run(["slurmctld"], check=True)
+        until(lambda: len(blocked(gate.parent)) == 2)  # the worker of a second job
+
+        stop_controller()
+        gate.unlink()
+        read_until(driver, "cannot be cancelled yet")
+        subprocess.run(["slurmctld"], check=True)
+        assert finish(driver)[0] == 0
+    assert contents(store) == clean
+    assert len(slurm.jobs("all")) == 2 and slurm.jobs() == []
 
 
 def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, store, gate, clean):

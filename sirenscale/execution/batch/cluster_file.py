@@ -18,12 +18,17 @@ _RENAMED = {
     "header-skip": "job-directives-skip",
     "project": "account",
 }
+#: Keys whose value is a list of lines, and keys whose value is a single word.
 _LISTS = ("worker-extra-args", "job-script-prologue", "job-directives-skip")
 _WORDS = ("name", "queue", "account", "interface", "walltime", "resource-spec", "job-mem")
 
 
 def read_settings(cluster: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """The batch system's name, and its settings: those of the file over those of Dask."""
+    """The batch system's name, and its checked settings.
+
+    `cluster` is a file, or just the name of a system. A setting that the file leaves out is taken
+    from the user's Dask configuration, and then from dask-jobqueue's defaults.
+    """
     path = Path(cluster).expanduser()
     if path.is_file():
         name, own = _read_file(path)
@@ -49,6 +54,7 @@ def read_settings(cluster: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]
 
 
 def _hyphenated(settings: dict[Any, Any]) -> dict[str, Any]:
+    """Dask takes both job_cpu and job-cpu. This writes every key in the second way."""
     return {str(key).replace("_", "-"): value for key, value in settings.items()}
 
 
@@ -68,7 +74,7 @@ def _read_file(path: Path) -> tuple[str, dict[str, Any]]:
 
 
 def _problem(system: str, key: str, value: Any) -> str | None:
-    """What is wrong with a setting. dask-jobqueue would write most of these into the script."""
+    """What is wrong with a setting, if anything. dask-jobqueue checks hardly any of them."""
     if value is None:
         return "is required" if key in ("cores", "memory", "disk") else None
     if key in _RENAMED:
@@ -76,7 +82,7 @@ def _problem(system: str, key: str, value: Any) -> str | None:
     if key in ("cores", "processes", "job-cpu") and not (type(value) is int and value > 0):
         return "should be a whole number, at least 1"
     if key == "walltime" and not isinstance(value, str):
-        return 'should be in quotes, such as "01:00:00"'  # or YAML reads 1:00:00 as 3600
+        return 'should be in quotes, such as "01:00:00"'  # YAML reads 1:00:00 as 3600
     if key in _WORDS and len(str(value).split()) != 1:
         return "should be one word"
     if key == "log-directory" and not isinstance(value, str):

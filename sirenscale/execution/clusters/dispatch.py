@@ -1,4 +1,4 @@
-"""Keeping a Dask cluster supplied with tasks."""
+"""Handing tasks to a Dask cluster, and collecting their results."""
 
 import logging
 import pickle
@@ -11,41 +11,48 @@ from queue import Empty, SimpleQueue
 
 from distributed import Client, KilledWorker, secede
 from distributed import Future as DaskFuture
-from distributed.client import FutureCancelledError
-from distributed.comm.core import CommClosedError
 
 from sirenscale.errors import RunError
+from sirenscale.execution.clusters.dask_internals import CONNECTION_ERRORS, event_loop
 from sirenscale.execution.tasks.attempt import Assignment, Result, attempt, refusal
 from sirenscale.store.tiling import Index
 
 log = logging.getLogger(__name__)
 
-#: Called often, with whether a task has just ended. It raises if no more workers will come.
+#: A function that is called several times a second while tasks run, with whether one has just
+#: ended. It raises if the workers have gone and no others will come.
 Watch = Callable[[bool], None]
 
-_LOOK_SECONDS = 0.25
-_WINDOW = 64
+#: The longest wait for a result before the `Watch` is called again. It keeps messages prompt.
+_WATCH_SECONDS = 0.25
+#: The cluster holds this many tasks, and `_TASKS_PER_WORKER` more for each worker: one that runs,
+#: one that writes and one that waits. The spare ones keep new workers busy until they are counted.
+_SPARE_TASKS, _TASKS_PER_WORKER = 64, 3
 _LOST = "The connection to the Dask scheduler was lost. Run again to go on."
 
 
 @dataclass(frozen=True)
 class _Call:
-    """Unpickling this runs the task.
+    """A task, packed so that unpickling it runs it.
 
-    A worker that cannot import a function that it is sent dies without a word to the driver. Here
-    the import happens inside the task, so its error comes back.
+    A worker that is sent a function that it cannot import dies, and the driver never learns why.
+    This way the import happens inside the task, so any error comes back as the task's result.
     """
 
     assignment: Assignment
     index: Index
 
     def __reduce__(self) -> tuple[Callable[..., Result], tuple[object, ...]]:
-        # A task that has seceded leaves its worker free for the next, while it waits for the disk.
+        # Dask's `secede` lets the worker start its next task while this one waits for the disk.
         return attempt, (self.assignment, self.index, secede)
 
 
 class Dispatcher:
-    """Only a window of tasks is on the cluster at a time, and finished ones are released."""
+    """Runs tasks on a cluster, with at most `most` of them there at once if that is given.
+
+    Tasks are submitted a few at a time, so that the driver's memory does not grow with the study.
+    Each is released as it ends, since Dask would compute it again if its worker died.
+    """
 
     def __init__(
         self,
@@ -58,7 +65,7 @@ class Dispatcher:
         self._workers = 0
 
     def check_workers(self) -> int:
-        """Checks and counts those that are there now. A later one is checked by its first task."""
+        """Checks the present workers, and counts them. Later ones are checked by their tasks."""
         try:
             answers = self._client.run(refusal, self._assignment)
         except Exception as error:
@@ -70,17 +77,23 @@ class Dispatcher:
         return len(answers)
 
     def __call__(self, tasks: Iterable[Index], suspect: bool) -> Iterator[tuple[Index, Result]]:
-        """`suspect` tasks go one to a worker, so that one that kills it takes no other along."""
+        """Yields the index and the result of each task, in the order in which they end.
+
+        Tasks are `suspect` if they have failed before. Only one of these is submitted for each
+        worker, so that a task which kills its worker does not take others along.
+        """
         waiting, running = iter(tasks), dict[Future[Result], tuple[Index, "DaskFuture[Result]"]]()
         ended = SimpleQueue[Future[Result]]()
-        loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
-        since_count = _WINDOW
+        loop = event_loop(self._client)
+        # Counting workers is a call to the scheduler, so it is not done after every task.
+        ended_since_count = _SPARE_TASKS
         try:
             while True:
-                if since_count >= _WINDOW or suspect:
+                if ended_since_count >= _SPARE_TASKS or suspect:
                     self._count_workers()
-                    since_count = 0
-                window = max(1, self._workers) if suspect else _WINDOW + 3 * self._workers
+                    ended_since_count = 0
+                usual = _SPARE_TASKS + _TASKS_PER_WORKER * self._workers
+                window = max(1, self._workers) if suspect else usual
                 for index in islice(waiting, max(0, (self._most or window) - len(running))):
                     call = pickle.dumps(_Call(self._assignment, index))
                     task = self._client.submit(pickle.loads, call, pure=False)
@@ -90,12 +103,12 @@ class Dispatcher:
                 if not running:
                     return
                 try:
-                    future = ended.get(timeout=_LOOK_SECONDS)
+                    future = ended.get(timeout=_WATCH_SECONDS)
                 except Empty:
-                    since_count = _WINDOW
+                    ended_since_count = _SPARE_TASKS
                     self._watch(False)
                     continue
-                since_count += 1
+                ended_since_count += 1
                 self._watch(True)
                 index, task = running.pop(future)
                 task.release()
@@ -109,12 +122,15 @@ class Dispatcher:
                 task.release()
 
     async def _result(self, task: "DaskFuture[Result]") -> Result:
-        """Dask's own executor hangs if a worker dies while a result is being fetched from it."""
+        """Waits for one task, and turns Dask's errors into results.
+
+        `Client.get_executor` would do this, but it hangs if a worker dies while it sends a result.
+        """
         try:
             result: Result = await self._client.gather(task, asynchronous=True)
         except KilledWorker:
             return "Its worker died each time. It may need more memory, or a longer walltime."
-        except (CancelledError, FutureCancelledError, CommClosedError):
+        except (CancelledError, *CONNECTION_ERRORS):
             return RunError(_LOST)
         except Exception as error:
             return _cannot_run(error)
@@ -128,7 +144,7 @@ class Dispatcher:
 
 
 def _cannot_run(error: BaseException) -> RunError:
-    """`attempt` raises nothing, so this came from loading it."""
+    """Explains an error that a worker raised. A task returns its errors, so an import failed."""
     cause = error.__cause__ or error
     return RunError(
         f"A worker cannot load SirenScale's tasks: {type(cause).__name__}: {cause}. Install "
