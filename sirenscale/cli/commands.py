@@ -212,11 +212,14 @@ def summary(
 ) -> None:
     """Print the bias, coverage and verdict of each configuration."""
     from sirenscale.diagnostics import table
+    from sirenscale.diagnostics.assessment import notices
     from sirenscale.diagnostics.cube import TABLE_INPUTS
     from sirenscale.store.results import load_variables
 
     frame = table.summary(load_variables(store, TABLE_INPUTS), ["realization", *(pool or ())])
     echo(table.to_csv(frame) if csv else table.to_text(frame), nl=not csv)
+    for notice in notices(frame):
+        log.info(notice)
 
 
 @app.command()

@@ -6,7 +6,7 @@ The curve F is the fraction of n ranks below each of `LEVELS`. Its departure fro
 
 the Berk-Jones statistic on a grid. The curves with T < t fill a band that is narrow at its ends,
 so it notices posteriors of the wrong width as well as shifted ones. A curve's p-value is the
-chance that uniform ranks leave, anywhere, the widest band that the curve leaves.
+probability that uniform ranks leave, anywhere, the widest band that the curve leaves.
 """
 
 import math
@@ -16,12 +16,15 @@ import numpy as np
 
 from sirenscale.numerics.arrays import Floats
 
+#: The curve is tested every 2%. A finer grid costs more, and shifts and wrong widths are smooth.
 BINS = 50
 LEVELS = np.arange(BINS + 1) / BINS
 _INNER = LEVELS[1:-1]
-_STEP = 0.1  # T is rounded down to a multiple of this, so that few bands need their chance
-_LARGEST_T = 25.0  # beyond it, p < 1e-9 and a bound is enough
-_LARGEST_N = 200  # beyond it, the distribution of T hardly depends on n
+# T is rounded down to a multiple of this, so that many curves share one computation. That makes a
+# p-value too large by at most a tenth.
+_STEP = 0.1
+_LARGEST_T = 25.0  # beyond it p < 1e-9, and an upper bound on p is enough
+_LARGEST_N = 200  # beyond it the distribution of T hardly depends on n
 
 
 def count_below(ranks: Floats) -> Floats:
@@ -53,22 +56,25 @@ def _divergence(fraction: Floats, level: Floats | float) -> Floats:
     return np.asarray(f * np.log(f / level) + (1 - f) * np.log((1 - f) / (1 - level)))
 
 
-def _chance_to_leave(n: int, bounds: Floats) -> Floats:
+def _probability_to_leave(n: int, bounds: Floats) -> Floats:
     """P(T ≥ bound) for n uniform ranks.
 
-    Their counts are those of a Poisson process that ends at n. Carry the distribution of the
-    count from level to level, and collect what steps outside each band for the first time.
+    The number of ranks below a level grows with the level as a Poisson process does, given that it
+    ends at n. This carries the distribution of that number from one level to the next, and adds
+    up the probability of stepping outside each band for the first time.
     """
     count = np.arange(n + 1)
     log_factorial = np.cumsum(np.log(np.maximum(count, 1)))
 
     def poisson(mean: float) -> Floats:
-        chance: Floats = np.exp(count * math.log(mean) - mean - log_factorial)
-        return np.where(chance > 1e-40, chance, 0)  # denormal numbers would slow the products
+        probability: Floats = np.exp(count * math.log(mean) - mean - log_factorial)
+        return np.where(
+            probability > 1e-40, probability, 0
+        )  # denormal numbers would slow the products
 
     jump = count - count[:, None]
     advance = np.where(jump >= 0, poisson(n / BINS)[jump], 0)  # from one level's count to the next
-    # In stacks of four: BLAS starts threads for larger products, and on a busy machine they wait.
+    # Four bands at a time. For larger products BLAS starts threads, which stall on a busy machine.
     stacked = np.resize(bounds, (math.ceil(len(bounds) / 4), 4, 1))
     inside = np.zeros((len(stacked), 4, n + 1))
     inside[..., 0] = 1
@@ -78,8 +84,8 @@ def _chance_to_leave(n: int, bounds: Floats) -> Floats:
         leaving = inside * (n * _divergence(count / n, level) >= stacked)
         left += leaving @ poisson(n * (1 - level))[::-1].copy()  # and then ends at n
         inside -= leaving
-    chance: Floats = np.minimum(left.ravel()[: len(bounds)] / poisson(n)[n], 1)
-    return chance
+    probability: Floats = np.minimum(left.ravel()[: len(bounds)] / poisson(n)[n], 1)
+    return probability
 
 
 def p_value(fraction: Floats, n: Floats) -> Floats:
@@ -91,7 +97,7 @@ def p_value(fraction: Floats, n: Floats) -> Floats:
     for size in np.unique(sizes[sizes > 0]):
         rows = sizes == size
         bounds, index = np.unique(steps[rows], return_inverse=True)
-        p[rows] = _chance_to_leave(int(size), bounds * _STEP)[index]
+        p[rows] = _probability_to_leave(int(size), bounds * _STEP)[index]
     chernoff = 2 * len(_INNER) * np.exp(-t)  # an upper bound, which holds beyond `_LARGEST_T` too
     return np.asarray(np.minimum(p, chernoff))
 
@@ -100,8 +106,8 @@ def p_value(fraction: Floats, n: Floats) -> Floats:
 def _bound(n: int, sigma: float) -> float:
     """The smallest t whose band holds uniform ranks as often as a normal's ±sigma does."""
     bounds = np.arange(0, sigma**2 / 2 + 6, _STEP, dtype=np.float64)
-    chance = _chance_to_leave(n, bounds)
-    return float(bounds[np.argmax(chance <= math.erfc(sigma / math.sqrt(2)))])
+    probability = _probability_to_leave(n, bounds)
+    return float(bounds[np.argmax(probability <= math.erfc(sigma / math.sqrt(2)))])
 
 
 def band(n: int, sigma: float) -> Floats:

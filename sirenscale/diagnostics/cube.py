@@ -1,6 +1,11 @@
-"""What the diagnostics need to know about a cube, or about any selection of one."""
+"""What the diagnostics need to know about a cube, or about any selection of one.
+
+A *cell* of the cube is one posterior. A *configuration* is one label of each axis but
+`realization`: it holds many cells, and makes one row of a table.
+"""
 
 import json
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,13 +13,15 @@ import xarray as xr
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Floats
 
-TABLE_INPUTS = ("rank", "mean", "std", "H0_true")  # all that a table reads from the cube
-# The other axes of a cube are assumptions; these say where an assumption is put to the test.
+#: The only variables that a table reads from the cube.
+TABLE_INPUTS = ("rank", "mean", "std", "H0_true")
+#: These axes say where an assumption is put to the test. All other axes are assumptions.
 CIRCUMSTANCES = ("los", "group", "threshold", "n_gw")
+H0_UNITS = "km/s/Mpc"
 
 
 def required(results: xr.Dataset, name: str) -> xr.DataArray:
-    """One variable of the cube, or else a message that says what is wrong with `results`."""
+    """One variable of the cube. If it cannot be had, the error says what is wrong."""
     if not isinstance(results, xr.Dataset):
         raise InputError(
             f"Expected the Dataset of open_results, or a selection of it, "
@@ -28,9 +35,9 @@ def required(results: xr.Dataset, name: str) -> xr.DataArray:
 
 
 def finished(results: xr.Dataset) -> xr.Dataset:
-    """`results` with `rank`, `mean` and `std` only where all three and `H0_true` are there.
+    """The cube, with `rank`, `mean` and `std` set to NaN wherever a cell lacks any of them.
 
-    A running task writes a cell's variables one after the other.
+    A running task writes a cell's variables one after the other, so a reader can catch it halfway.
     """
     rank, mean, std, truth = (required(results, name).variable for name in TABLE_INPUTS)
     # Zero, or NaN where anything is missing. Adding it is several times quicker than `where`.
@@ -38,42 +45,45 @@ def finished(results: xr.Dataset) -> xr.Dataset:
     return results.assign(rank=rank + gaps, mean=mean + gaps, std=std + gaps)
 
 
+def study_of(results: xr.Dataset) -> dict[str, Any]:
+    """The study that made the cube, with the keys of a study file."""
+    if "study" not in results.attrs:
+        raise InputError(
+            "These results have lost their attribute 'study', which holds the prior of H0. "
+            "Put it back with .assign_attrs(original.attrs)."
+        )
+    return dict(json.loads(results.attrs["study"]))
+
+
 def truth_is_fixed(results: xr.Dataset) -> bool:
-    """Whether all realizations share one true H0, so that ranks need not be uniform."""
-    return required(results, "H0_true").attrs.get("drawn_from") == "fixed"
+    """Whether the realizations share one true H0. Their ranks then need not be uniform."""
+    if drawn_from := required(results, "H0_true").attrs.get("drawn_from"):
+        return bool(drawn_from == "fixed")
+    return bool(study_of(results)["H0"]["true"] != "prior")
 
 
 def prior_range(results: xr.Dataset) -> tuple[float, float]:
-    """The ends of the flat prior on H0: those of `reweight`, or else the study's."""
-    if "reweighted" in results.attrs:
-        prior = json.loads(results.attrs["reweighted"])
-    elif "study" in results.attrs:
-        prior = json.loads(results.attrs["study"])["H0"]
-    else:
-        raise InputError("These results have lost their attribute 'study', which holds the prior.")
+    """The ends of the flat prior on H0: those given to `reweight`, or else the study's."""
+    reweighted = results.attrs.get("reweighted")
+    prior = json.loads(reweighted) if reweighted else study_of(results)["H0"]
     return float(prior["min"]), float(prior["max"])
 
 
-def has_jumps(results: xr.Dataset) -> bool:
-    """Whether any posterior jumps, as with a step in the selection and exact redshifts."""
-    study = json.loads(results.attrs.get("study", "{}"))
+def prior_width(results: xr.Dataset) -> float:
+    """The standard deviation of the flat prior on H0, in km/s/Mpc."""
+    low, high = prior_range(results)
+    return float((high - low) / np.sqrt(12))
 
-    def labels(table: str, key: str) -> set[str]:
-        """What is selected of this key's axis, or else what the study gives for the key."""
-        axis = f"true_{key}" if table == "truth" else key
-        given = results[axis].values if axis in results.coords else study.get(table, {}).get(key)
-        return set(np.atleast_1d(given).tolist())
 
-    errors = labels("analysis", "redshift_error")
-    if "truth" in errors:
-        errors |= labels("truth", "redshift_error")
-    models = study.get("redshift_error", {})
-    exact = {"none"} | {name for name, model in models.items() if not model["sigma"]}
-    return "step" in labels("analysis", "selection") and bool(errors & exact)
+def outside_prior(results: xr.Dataset) -> xr.Variable:
+    """Where `reweight` has found the true H0 to lie outside the new prior."""
+    if "outside" not in results:
+        return xr.Variable((), False)
+    return results["outside"].variable == 1  # xarray's `where` turns booleans into numbers
 
 
 def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
-    """The H0 nodes of the posteriors, and their step."""
+    """The values of H0 at which the posteriors are stored, and the step between them."""
     nodes = np.atleast_1d(required(results, "log_posterior").coords.get("H0", []))
     steps = np.diff(nodes)
     if len(nodes) < 2 or steps[0] <= 0 or not np.allclose(steps, steps[0], rtol=1e-3):
@@ -84,7 +94,7 @@ def even_grid(results: xr.Dataset) -> tuple[Floats, float]:
 
 
 def axes(data: xr.DataArray) -> list[str]:
-    """The names that label a configuration, with those that a selection left as scalars."""
+    """The names that label a configuration, including those that a selection left as scalars."""
     scalars = [name for name, coord in data.coords.items() if coord.ndim == 0]
     names = [str(name) for name in (*data.dims, *scalars) if name not in ("realization", "H0")]
     if "los" in names and "group" in names:

@@ -5,22 +5,24 @@ from functools import cache, partial
 import numpy as np
 import xarray as xr
 
-from sirenscale.diagnostics.cube import finished, prior_range, truth_is_fixed
-from sirenscale.diagnostics.kernels import Columns, apply, described
-from sirenscale.diagnostics.pooling import Dims, Pool
+from sirenscale.diagnostics.cube import H0_UNITS, finished, prior_range, truth_is_fixed
+from sirenscale.diagnostics.fair_sample import checked
+from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described
+from sirenscale.diagnostics.pooling import Dims, Pooling
 from sirenscale.numerics.arrays import Floats
 
-_UNITS = "km/s/Mpc"
-# How far `edge_pull` may be off, in posterior widths: structure along a line of sight makes the
-# width depend on H0 in a way that the model does not know.
+# How far `edge_pull` may be off, in posterior widths. Structure along a line of sight makes the
+# width depend on H0 in a way that its model does not know. Correct analyses of clustered lines of
+# sight were seen to differ from it by up to this much.
 _PULL_TOLERANCE = 0.5
 
 
 @cache
 def _faultless_analysis(truth: float, low: float, high: float) -> tuple[Floats, Floats]:
-    """Mean variance and mean offset of the posteriors, for ever wider likelihoods.
+    """The mean variance and the bias of a correct analysis, for 60 ever wider likelihoods.
 
-    The arrays are (width, noise, H0). Gauss-Hermite quadrature averages over the noise.
+    The likelihood is Gaussian in ln H0, and the prior is flat from `low` to `high`. The arrays
+    inside are (width, noise, H0), and Gauss-Hermite quadrature averages over the noise.
     """
     sigma = np.geomspace(2e-3, 20, 60)[:, None, None] * np.log(high / low)
     noise, weight = np.polynomial.hermite_e.hermegauss(16)
@@ -48,8 +50,8 @@ def edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Fl
     return pull
 
 
-def beyond_prior(table: Columns) -> xr.Variable:
-    """Where the bias at a fixed true H0 is clearly more than the prior's pull."""
+def beyond_prior(table: TableColumns) -> xr.Variable:
+    """Which rows have a bias, at a fixed true H0, that the prior's pull cannot explain."""
     excess = abs(table["bias"] - table["edge_pull"])
     return excess > _PULL_TOLERANCE * table["width"] + 3 * table["bias_error"]
 
@@ -65,12 +67,13 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     `edge_pull` estimates by how much, from the posteriors' width.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     """
-    pool, cells = Pool.of(results, dim), finished(results)
+    pool = Pooling.of(results, dim)
+    cells = finished(checked(results, pool))
     return pool.table(bias_columns(cells, pool) | pool.counts(cells["rank"].variable, cells))
 
 
-def bias_columns(cells: xr.Dataset, pool: Pool) -> Columns:
-    """The estimates of `bias`, from `finished` cells."""
+def bias_columns(cells: xr.Dataset, pool: Pooling) -> TableColumns:
+    """The columns of `bias`. The `cells` must have passed through `finished`."""
     mean, std = cells["mean"].variable, cells["std"].variable
     shift, error = pool.mean(mean - cells["H0_true"].variable)
     width, width_error = pool.mean(std)
@@ -82,13 +85,13 @@ def bias_columns(cells: xr.Dataset, pool: Pool) -> Columns:
         variance, _ = pool.mean(std**2)
         pull = apply(partial(edge_pull, prior=prior_range(cells)), variance, truth)
     return {
-        "bias": described(shift, "bias of H0", _UNITS),
-        "bias_error": described(error, "Monte Carlo error", _UNITS),
+        "bias": described(shift, "bias of H0", H0_UNITS),
+        "bias_error": described(error, "Monte Carlo error", H0_UNITS),
         "bias_percent": described(100 * shift / truth, "bias of H0", "%"),
         "bias_percent_error": described(100 * error / truth, "Monte Carlo error", "%"),
         "bias_sigma": described(in_widths, "bias of H0 in posterior widths"),
         "bias_sigma_error": described(in_widths_error, "Monte Carlo error"),
-        "width": described(width, "posterior standard deviation", _UNITS),
-        "width_error": described(width_error, "Monte Carlo error", _UNITS),
-        "edge_pull": described(pull, "bias expected from the prior alone", _UNITS),
+        "width": described(width, "posterior standard deviation", H0_UNITS),
+        "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
+        "edge_pull": described(pull, "bias expected from the prior alone", H0_UNITS),
     }

@@ -1,8 +1,8 @@
 """Averages over realizations, and over whatever else the user pools.
 
-Each pair of a line of sight and a realization is one independent draw. Along any other axis
-cells share their true H0 and their random numbers, so pooling over such an axis adds no draws:
-the cells of a draw are averaged first, and errors come from the scatter between draws.
+Each pair of a line of sight and a realization is one independent *draw*. Along any other axis,
+cells share their true H0 and their random numbers, so pooling over such an axis adds no draws.
+The cells of a draw are therefore averaged first, and errors come from the scatter between draws.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sirenscale.diagnostics.cube import required
-from sirenscale.diagnostics.kernels import Columns, apply, described, unstack
+from sirenscale.diagnostics.cube import outside_prior, required
+from sirenscale.diagnostics.failures import failed_cells
+from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described, unstack
 from sirenscale.errors import InputError, suggest
 from sirenscale.numerics.arrays import Floats, Ints
 
@@ -22,18 +23,22 @@ Dims = str | Sequence[str]
 
 
 @dataclass(frozen=True)
-class Pool:
-    """Which cells of a cube make one row of a table."""
+class Pooling:
+    """Says which cells of a cube are averaged into one row of a table."""
 
-    shared: tuple[str, ...]  # pooled axes along which cells share their draw
-    sky: str | None  # "los" joins all lines of sight, "group" those of each group
-    groups: Ints | None  # with "group": the index of each line of sight's group
-    dims: tuple[str, ...]  # those that are left, in the cube's order
-    labels: xr.Dataset  # their coordinates
+    #: The pooled axes along which cells belong to the same draw.
+    shared: tuple[str, ...]
+    #: "los" pools all lines of sight, "group" those of each group, and None keeps them apart.
+    sky: str | None
+    #: With "group", the index of each line of sight's group.
+    groups: Ints | None
+    #: The dimensions that the table keeps, in the cube's order, and their coordinates.
+    dims: tuple[str, ...]
+    labels: xr.Dataset
 
     @classmethod
-    def of(cls, results: xr.Dataset, dim: Dims = "realization") -> "Pool":
-        """Read the argument `dim`. Realizations are always pooled."""
+    def of(cls, results: xr.Dataset, dim: Dims = "realization") -> "Pooling":
+        """The pooling that a user asks for with `dim`. Realizations are always pooled."""
         rank = required(results, "rank")
         names = [dim] if isinstance(dim, str) else list(dim)
         known = list(dict.fromkeys(map(str, ["realization", *rank.dims, *rank.coords])))
@@ -58,57 +63,66 @@ class Pool:
         return cls(tuple(shared), sky, groups, tuple(dims), labels)
 
     def total(
-        self, kernel: Callable[[Floats], Floats], cells: xr.Variable, **new: int
+        self, add_up: Callable[[Floats], Floats], cells: xr.Variable, **new: int
     ) -> xr.Variable:
-        """Sums over each row. `kernel` takes (..., draw, cell) to sums along the `new` axis."""
+        """Sums over the cells of each row of the table.
+
+        `add_up` does the summing for one line of sight. It takes an array (..., draw, cell), and
+        returns several sums along a last axis, whose name and size `new` gives.
+        """
         if "realization" not in cells.dims:
             cells = xr.Variable(("realization", *cells.dims), cells.data[None])
 
         def per_los(block: Floats) -> Floats:
-            return kernel(block.reshape(*block.shape[: block.ndim - len(self.shared)], -1))
+            return add_up(block.reshape(*block.shape[: block.ndim - len(self.shared)], -1))
 
         return self.join_sky(apply(per_los, cells, over=[["realization", *self.shared]], new=new))
 
     def join_sky(self, sums: xr.Variable) -> xr.Variable:
-        """Add up the `sums` of the lines of sight that share a row."""
+        """Adds up the `sums` of the lines of sight that share a row."""
         if self.groups is not None:
-            kernel, count = partial(_sum_groups, groups=self.groups), int(self.groups.max()) + 1
-            return apply(kernel, sums, over=[["los"]], new={"group": count}, dtype=sums.dtype)
+            add_up, count = partial(_sum_groups, groups=self.groups), int(self.groups.max()) + 1
+            return apply(add_up, sums, over=[["los"]], new={"group": count}, dtype=sums.dtype)
         return sums.sum("los", skipna=False) if self.sky else sums
 
     def mean(self, cells: xr.Variable) -> list[xr.Variable]:
-        """The mean over finished cells and its standard error; NaN where there are too few."""
+        """The mean over the finished cells, and its standard error. Too few cells give NaN."""
         sums = self.total(_power_sums, cells, power=3)
         return unstack(apply(_mean_and_error, sums, over=[["power"]], new={"part": 2}), "part")
 
-    def counts(self, cells: xr.Variable, results: xr.Dataset) -> Columns:
-        """How many draws are in each row (`n`), and how many `cells` are left out, and why."""
+    def counts(self, cells: xr.Variable, results: xr.Dataset) -> TableColumns:
+        """The number of draws `n` in each row, and the numbers of `cells` that are left out.
+
+        Each missing cell is counted once: as `outside`, or else as `failed`, or as `unfinished`.
+        """
 
         def count(missing: xr.Variable) -> list[xr.Variable]:
             return unstack(self.total(_draws_and_gaps, missing, part=2).astype(int), "part")
 
         missing = cells.isnull()
         n, unfinished = count(missing)
-        reweighted = {}
+        reasons = {}
         if "outside" in results:
-            _, outside = count(missing & results["outside"].variable)
-            unfinished = unfinished - outside
-            reweighted["outside"] = described(
-                outside, "cells whose true H0 is outside the prior, left out"
-            )
+            reasons["outside"] = outside_prior(results), "cells whose true H0 is outside the prior"
+        if (failed := failed_cells(results)) is not None:
+            reasons["failed"] = failed & ~outside_prior(results), "cells whose analysis failed"
+        explained = {}
+        for name, (applies, meaning) in reasons.items():
+            explained[name] = described(count(missing & applies)[1], f"{meaning}, left out")
+            unfinished = unfinished - explained[name]
         return {
             "n": described(n, "independent realizations"),
             "unfinished": described(unfinished, "unfinished cells, left out"),
-        } | reweighted
+        } | explained
 
-    def table(self, columns: Columns) -> xr.Dataset:
-        """`columns` with the rows' labels. The cube's dimensions come first, in its order."""
+    def table(self, columns: TableColumns) -> xr.Dataset:
+        """Labels the rows of `columns`. The cube's dimensions come first, in its order."""
         ordered = {name: column.transpose(*self.dims, ...) for name, column in columns.items()}
         return self.labels.assign(ordered)
 
 
 def _power_sums(cells: Floats) -> Floats:
-    """Sums of the draws' zeroth, first and second powers: (..., draw, cell) → (..., 3)."""
+    """The number of draws, their sum and their sum of squares: (..., draw, cell) → (..., 3)."""
     there = ~np.isnan(cells)
     values = cells.astype(float)
     values[~there] = 0

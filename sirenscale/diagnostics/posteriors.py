@@ -1,4 +1,4 @@
-"""Lazy passes over the stored posteriors: another prior range, and highest-density regions."""
+"""Diagnostics that read the stored posteriors: another prior, and highest-density regions."""
 
 import json
 import math
@@ -7,16 +7,18 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from sirenscale.diagnostics import density
-from sirenscale.diagnostics.cube import even_grid, has_jumps, prior_range, required
-from sirenscale.diagnostics.kernels import apply, described, masked, unstack
-from sirenscale.diagnostics.resampling import MARGIN, resample
+from sirenscale.diagnostics.cube import even_grid, outside_prior, prior_range, required
+from sirenscale.diagnostics.jumps import require_smooth
+from sirenscale.diagnostics.lazy_arrays import apply, described, masked, unstack
 from sirenscale.errors import InputError
+from sirenscale.inference.posterior.stored import STORED_SUMMARIES, summarise_stored
 from sirenscale.numerics.arrays import Floats
+from sirenscale.numerics.highest_density import mass_above
+from sirenscale.numerics.resampling import MARGIN, resample
 from sirenscale.study.quantities import HUBBLE_UNIT, number
 
-_FEWEST_NODES = 9  # of a reweighted cube
-_ON_NODE = 1e-6  # steps
+_FEWEST_NODES = 9  # of a reweighted cube, so that it can be interpolated in its turn
+_ON_NODE = 1e-6  # a position within this many steps of a node differs from it only by rounding
 
 
 def reweight(results: xr.Dataset, min: float | None = None, max: float | None = None) -> xr.Dataset:
@@ -26,7 +28,7 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     not have been drawn from the new prior. They are marked in the variable `outside` and keep
     their posterior, but their rank and moments are NaN: diagnostics leave them out and count them.
     """
-    nodes, step = _smooth_grid(results)
+    nodes, step = even_grid(results)
     low = number(nodes[0] if min is None else min, "min", HUBBLE_UNIT)
     high = number(nodes[-1] if max is None else max, "max", HUBBLE_UNIT)
     if not nodes[0] <= low < high <= nodes[-1]:
@@ -35,7 +37,8 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
             f"the range must increase, and lie within {nodes[0]:g} to {nodes[-1]:g}."
         )
     grid, new_step = _new_grid(low, high, step)
-    # The new grid, continued by `MARGIN` nodes where the stored one reaches, in stored steps.
+    # The new nodes, counted in stored steps. Where the stored grid goes on past the new prior, so
+    # do they, by `MARGIN` nodes, which keeps the interpolation accurate at the prior's edges.
     positions = (low - nodes[0] + new_step * np.arange(-MARGIN, len(grid) + MARGIN)) / step
     stored = (positions > -_ON_NODE) & (positions < len(nodes) - 1 + _ON_NODE)
     log_p = _at_positions(results["log_posterior"].variable, positions[stored])
@@ -45,19 +48,17 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     truth = required(results, "H0_true").variable
     outside = (truth < low) | (truth > high)
     position = (masked(truth, outside) - low) / new_step
-    # Two passes, so that the diagnostics, which need only the first, do not pay for the second.
-    kernel = partial(density.rank_and_moments, inner=inner)
-    first = apply(kernel, log_p, position, over=[["H0"]], new={"part": 3})
-    rank, mean, std = unstack(_in_few_chunks(first), "part")
-    kernel = partial(density.mass_and_median, inner=inner)
-    log_mass, median = unstack(apply(kernel, log_p, over=[["H0"]], new={"part": 2}), "part")
+    integrate, parts = partial(summarise_stored, inner=inner), {"part": len(STORED_SUMMARIES)}
+    found = apply(integrate, log_p, position, over=[["H0"]], new=parts) + require_smooth(results)
+    log_mass = found.isel(part=0)
+    _, rank, mean, std, median = unstack(_in_few_chunks(found), "part")
 
     cells = {
         "log_posterior": log_p.isel(H0=inner) - (log_mass + np.log(new_step)).astype(log_p.dtype),
         "rank": rank,
         "mean": low + new_step * mean,
         "std": new_step * std,
-        "median": low + new_step * masked(median, outside),
+        "median": low + new_step * median,
     }
     for name, values in cells.items():
         values.attrs = results[name].attrs if name in results else {}
@@ -68,27 +69,15 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
 
 def highest_density_level(results: xr.Dataset) -> xr.Variable:
     """For each cell, the level of the smallest highest-density region that holds the true H0."""
-    nodes, step = _smooth_grid(results)
+    nodes, step = even_grid(results)
     if not np.allclose(nodes[[0, -1]], prior_range(results)):
         raise InputError(
             "The selection cuts the posteriors along H0. For a narrower prior, use reweight."
         )
     log_p, truth = results["log_posterior"].variable, required(results, "H0_true").variable
-    if "outside" in results:
-        truth = masked(truth, results["outside"].variable)
-    position = (truth - nodes[0]) / step
-    return _in_few_chunks(apply(density.mass_above, log_p, position, over=[["H0"]]))
-
-
-def _smooth_grid(results: xr.Dataset) -> tuple[Floats, float]:
-    """`even_grid`, for integrals that interpolate between the nodes."""
-    grid = even_grid(results)
-    if has_jumps(results):
-        raise InputError(
-            'With selection = "step" and exact redshifts a posterior jumps between its stored '
-            'points, so it cannot be integrated again. Leave those out: .sel(selection="exact").'
-        )
-    return grid
+    position = (masked(truth, outside_prior(results)) - nodes[0]) / step
+    levels = _in_few_chunks(apply(mass_above, log_p, position, over=[["H0"]]))
+    return levels + require_smooth(results)
 
 
 def _new_grid(low: float, high: float, step: float) -> tuple[Floats, float]:
@@ -99,17 +88,17 @@ def _new_grid(low: float, high: float, step: float) -> tuple[Floats, float]:
 
 
 def _at_positions(log_p: xr.Variable, positions: Floats) -> xr.Variable:
-    """The posteriors at `positions` along H0: a mere slice if these are stored nodes."""
+    """The posteriors at `positions` along H0. Stored nodes are only sliced, not interpolated."""
     first, count = round(positions[0]), len(positions)
     if np.allclose(positions, first + np.arange(count), rtol=0, atol=_ON_NODE):
         return log_p.isel(H0=slice(first, first + count))
-    kernel = partial(resample, positions=positions)
-    moved = apply(kernel, log_p, over=[["H0"]], new={"node": count}, dtype=log_p.dtype)
+    interpolate = partial(resample, positions=positions)
+    moved = apply(interpolate, log_p, over=[["H0"]], new={"node": count}, dtype=log_p.dtype)
     return xr.Variable((*moved.dims[:-1], "H0"), moved.data)
 
 
 def _in_few_chunks(cells: xr.Variable) -> xr.Variable:
-    """A chunk of posteriors leaves few numbers: join these, so that later steps take few tasks."""
+    """Joins the small chunks that are left of the posteriors, to spare later steps many tasks."""
     if cells.chunks is None:
         return cells
     return cells.copy(data=cells.data.rechunk("auto", block_size_limit=2**22))

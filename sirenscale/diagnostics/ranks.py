@@ -1,4 +1,8 @@
-"""Diagnostics of where the true H0 falls in its posterior: PP curves, verdicts and coverage."""
+"""Diagnostics of where the true H0 falls in its posterior: PP curves, verdicts and coverage.
+
+A posterior's *rank* is its probability below the true H0. If the true H0 is drawn from the prior
+and the analysis is correct, the ranks are uniform between 0 and 1.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,9 +12,10 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics import bands, verdicts
-from sirenscale.diagnostics.cube import truth_is_fixed
-from sirenscale.diagnostics.kernels import Columns, apply, described, masked, unstack
-from sirenscale.diagnostics.pooling import Dims, Pool
+from sirenscale.diagnostics.cube import prior_width, required, truth_is_fixed
+from sirenscale.diagnostics.fair_sample import checked
+from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described, masked, unstack
+from sirenscale.diagnostics.pooling import Dims, Pooling
 from sirenscale.diagnostics.posteriors import highest_density_level
 from sirenscale.errors import InputError, suggest
 from sirenscale.numerics.arrays import Floats, Ints
@@ -26,11 +31,12 @@ def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     probability of 1, 2 or 3 `sigma`. At a fixed true H0 there is no such band, and both are NaN.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     """
-    pool = Pool.of(results, dim)
+    pool = Pooling.of(results, dim)
+    results = checked(results, pool, for_verdicts=True)
     fraction, tested = _curves(results, pool)
     counts = pool.counts(results["rank"].variable, results)
     n = counts["n"]
-    error = (abs(fraction * (1 - fraction)) / masked(n, n == 0)) ** 0.5  # rounding may exceed 1
+    error = (abs(fraction * (1 - fraction)) / masked(n, n == 0)) ** 0.5  # may round above 1
     sizes = {"sigma": len(SIGMAS), "edge": 2, "level": len(bands.LEVELS)}
     lower, upper = unstack(apply(_band_edges, tested, new=sizes), "edge")
     columns = {
@@ -46,19 +52,23 @@ def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
 def calibration(
     results: xr.Dataset, dim: Dims = "realization", alpha: float = verdicts.ALPHA
 ) -> xr.Dataset:
-    """Test whether ranks are uniform, and give each configuration a `verdict`.
+    """Tests whether the ranks are uniform, and gives each configuration a `verdict`.
 
     `p_value` is for one configuration alone. `p_adjusted` and `verdict` allow for all that are in
-    `results`: if all are calibrated, the chance of any other verdict is at most `alpha`.
-    `distance` is the PP curve's largest distance from the diagonal. At a fixed true H0 ranks need
-    not be uniform, so there is no p-value and no verdict. `dim` is as for `pp`.
+    `results`: if all are correct, the probability that any is given a fault is at most `alpha`.
+    A configuration with no fault is "calibrated", or "uninformative" if its posteriors are over
+    90% as wide as the prior. `distance` is the PP curve's largest distance from the diagonal.
+
+    At a fixed true H0 ranks need not be uniform, so there is no p-value and no verdict.
+    `dim` is as for `pp`.
     """
-    pool = Pool.of(results, dim)
+    pool = Pooling.of(results, dim)
+    results = checked(results, pool, for_verdicts=True)
     columns = mean_rank_columns(results, pool) | verdict_columns(results, pool, alpha)
     return pool.table(columns | pool.counts(results["rank"].variable, results))
 
 
-def mean_rank_columns(results: xr.Dataset, pool: Pool) -> Columns:
+def mean_rank_columns(results: xr.Dataset, pool: Pooling) -> TableColumns:
     """The mean rank of `calibration`, with its error."""
     mean, error = pool.mean(results["rank"].variable)
     return {
@@ -67,7 +77,9 @@ def mean_rank_columns(results: xr.Dataset, pool: Pool) -> Columns:
     }
 
 
-def verdict_columns(results: xr.Dataset, pool: Pool, alpha: float = verdicts.ALPHA) -> Columns:
+def verdict_columns(
+    results: xr.Dataset, pool: Pooling, alpha: float = verdicts.ALPHA
+) -> TableColumns:
     """The part of `calibration` that comes from the PP curves."""
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not {alpha}.")
@@ -78,7 +90,8 @@ def verdict_columns(results: xr.Dataset, pool: Pool, alpha: float = verdicts.ALP
     # The last two steps each need the whole table at once.
     adjusted = apply(verdicts.holm, p, over=[p.dims], new=p.sizes)
     judge = partial(verdicts.judge, alpha=alpha)
-    verdict = apply(judge, adjusted, fault, n, over=[p.dims] * 3, new=p.sizes, dtype=object)
+    width = pool.mean(required(results, "std").variable)[0] / prior_width(results)
+    verdict = apply(judge, adjusted, fault, n, width, over=[p.dims] * 4, new=p.sizes, dtype=object)
     return {
         "distance": described(distance, "largest distance of the PP curve from the diagonal"),
         "p_value": described(p, "p-value of this configuration alone"),
@@ -98,14 +111,15 @@ def coverage(
     "central" intervals leave out equal tails, and need only the ranks. "hpd" regions are those of
     highest posterior density, and read every posterior. `dim` is as for `pp`.
     """
-    pool = Pool.of(results, dim)
+    pool = Pooling.of(results, dim)
     values = np.atleast_1d(numbers(levels, "levels"))
     if values.ndim > 1 or not values.size or not np.all((values > 0) & (values < 1)):
         raise InputError(f"levels must lie between 0 and 1, such as [0.68, 0.9], not {levels}.")
+    results = checked(results, pool)
     if interval == "central":
         needed = central_level(results)
     elif interval == "hpd":
-        needed = highest_density_level(results)
+        needed = highest_density_level(results) + 0 * results["rank"].variable  # for its checks
     else:
         raise InputError(f"Unknown interval {interval!r}. {suggest(interval, ['central', 'hpd'])}")
     fraction, error = covered(needed, values, pool)
@@ -122,18 +136,18 @@ def central_level(results: xr.Dataset) -> xr.Variable:
     return abs(2 * results["rank"].variable - 1)
 
 
-def covered(needed: xr.Variable, levels: Floats, pool: Pool) -> list[xr.Variable]:
+def covered(needed: xr.Variable, levels: Floats, pool: Pooling) -> list[xr.Variable]:
     """The fraction of cells whose `needed` level is within each of `levels`, and its error."""
     return pool.mean(apply(_holds, _level_axis(levels), needed, dtype=np.float32))
 
 
 def _holds(level: Floats, needed: Floats) -> Floats:
-    """1 or 0, and NaN where the cell is unfinished."""
+    """1 where the interval holds the true H0, 0 where not, and NaN for an unfinished cell."""
     return np.asarray((needed <= level) + 0 * needed.astype(np.float32, copy=False))
 
 
-def _curves(results: xr.Dataset, pool: Pool) -> tuple[xr.Variable, xr.Variable]:
-    """The PP curves, and the number of draws to test each by: none at a fixed true H0."""
+def _curves(results: xr.Dataset, pool: Pooling) -> tuple[xr.Variable, xr.Variable]:
+    """The PP curves, and the number of draws that each is tested with: 0 at a fixed true H0."""
     below = pool.total(bands.count_below, results["rank"].variable, level=len(bands.LEVELS))
     draws = below.isel(level=-1)
     tested = 0 * draws if truth_is_fixed(results) else draws.round()
@@ -141,14 +155,18 @@ def _curves(results: xr.Dataset, pool: Pool) -> tuple[xr.Variable, xr.Variable]:
 
 
 def _band_edges(n: Ints) -> Floats:
-    """(...) → (..., sigma, edge, level)."""
+    """The bands for each number of draws in `n`: (...) → (..., sigma, edge, level)."""
     sizes, index = np.unique(n, return_inverse=True)
     edges = np.array([[bands.band(int(size), sigma) for sigma in SIGMAS] for size in sizes])
     return edges[index.reshape(np.shape(n))]
 
 
 def _fraction_error(error: xr.Variable, n: xr.Variable) -> xr.Variable:
-    """At a fraction of 0 or 1 the scatter vanishes; Wilson's interval is 1 / (n + 1) long."""
+    """The `error` of a fraction of `n` draws, but at least 1 / (n + 1).
+
+    At a fraction of 0 or 1 the draws do not scatter, yet the fraction is still uncertain. That
+    floor is the length of Wilson's 1σ interval there.
+    """
     return described(apply(np.maximum, error, 1 / (n + 1)), "Monte Carlo error")
 
 

@@ -6,17 +6,21 @@ from numpy.typing import NDArray
 from sirenscale.diagnostics.bands import BINS, LEVELS
 from sirenscale.numerics.arrays import Floats
 
+#: The default probability that a table of correct analyses shows any fault.
 ALPHA = 0.05
-CALIBRATED = "calibrated"
+#: Posteriors wider than this share of the prior's standard deviation have learnt next to nothing.
+#: The prior itself has uniform ranks whatever the analysis assumes, so they prove nothing either.
+UNINFORMATIVE_WIDTH = 0.9
+
+CALIBRATED, UNINFORMATIVE, NO_VERDICT = "calibrated", "uninformative", "no verdict"
 FAULTS = ("biased low", "biased high", "overconfident", "underconfident")
-NO_VERDICT = "no verdict"
 
 
 def holm(p: Floats) -> Floats:
     """Holm's adjusted p-values, over all of `p` that is not NaN.
 
-    Rejecting those below α makes any false rejection rarer than α, however the tests are
-    correlated.
+    If every test whose adjusted p-value is below α is rejected, the probability of any false
+    rejection is at most α, however the tests are correlated.
     """
     flat = p.ravel()
     order = np.argsort(flat)  # NaN comes last
@@ -31,7 +35,7 @@ def fault(fraction: Floats) -> NDArray[np.intp]:
 
     A shift moves the mean rank from 1/2, and a wrong width moves the mean of |rank - 1/2| from
     1/4. A pure shift also moves the second, by at most half as much as the first. Where both
-    move, the shift is named unless they are about equal, since it is the noisier of the two.
+    move, the shift is the noisier of the two, so it is named only if it is the larger by a fifth.
     """
     excess = fraction - LEVELS
     shift = -excess.sum(-1) / BINS
@@ -45,15 +49,20 @@ def fault(fraction: Floats) -> NDArray[np.intp]:
 
 
 def judge(
-    adjusted: Floats, faults: NDArray[np.intp], n: Floats, alpha: float
+    adjusted: Floats, faults: NDArray[np.intp], n: Floats, relative_width: Floats, alpha: float
 ) -> NDArray[np.object_]:
     """The verdicts of a whole table, from its `adjusted` p-values.
 
-    There is none without a p-value, or where even the most extreme `n` ranks would pass.
+    `faults` is what `fault` gives, `n` counts each row's draws, and `relative_width` is the width
+    of its posteriors over that of the prior. A row gets no verdict if it has no p-value, or so few
+    draws that even the most extreme ranks would pass.
     """
     untested = np.isnan(adjusted)
-    smallest_p = 2 * (1 / BINS) ** np.minimum(n, 100)  # of all ranks in one of the outer bins
-    powerless = untested | (np.count_nonzero(~untested) * smallest_p > alpha)
-    names = np.array([*FAULTS, CALIBRATED, NO_VERDICT], dtype=object)
-    passed = np.where(powerless, len(FAULTS) + 1, len(FAULTS))
-    return np.asarray(names[np.where(adjusted <= alpha, faults, passed)], dtype=object)
+    smallest_p = 2 * (1 / BINS) ** np.minimum(n, 100)  # with all ranks in one of the outer bins
+    too_few = untested | (np.count_nonzero(~untested) * smallest_p > alpha)
+    verdicts = np.select(
+        [adjusted <= alpha, too_few, relative_width > UNINFORMATIVE_WIDTH],
+        [np.array(FAULTS)[faults], NO_VERDICT, UNINFORMATIVE],
+        CALIBRATED,
+    )
+    return verdicts.astype(object)

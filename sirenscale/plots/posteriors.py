@@ -8,9 +8,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from sirenscale.diagnostics.cube import even_grid, has_jumps, required
-from sirenscale.diagnostics.resampling import resample
+from sirenscale.diagnostics.cube import even_grid, required
+from sirenscale.diagnostics.jumps import has_jumps
 from sirenscale.numerics.arrays import Floats
+from sirenscale.numerics.resampling import resample
 from sirenscale.plots import style
 from sirenscale.plots.facets import FEW_LINES, Curve, Facets
 
@@ -44,7 +45,9 @@ def plot_posteriors(
     # Read only what fits into the figure, and in one go.
     places = [panel | curve.where for _, panel in panels for curve in facets.curves]
     shown = {name: slice(max(place[name] for place in places) + 1) for name in places[0]}
-    cube = cube[["log_posterior"]].assign(H0_true=required(cube, "H0_true")).isel(shown).compute()
+    cube = cube.isel(shown)
+    needed = {name: required(cube, name) for name in ("log_posterior", "rank", "H0_true")}
+    cube = xr.Dataset(needed, attrs=cube.attrs).compute()
     visible = []
     for ax, panel in panels:
         visible += _draw(ax, cube.isel(panel), facets.curves, nodes[0], step)

@@ -16,13 +16,14 @@ from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.moments import bias
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration
-from sirenscale.diagnostics.verdicts import CALIBRATED, NO_VERDICT
+from sirenscale.diagnostics.verdicts import CALIBRATED, NO_VERDICT, UNINFORMATIVE
 from sirenscale.plots import style
 from sirenscale.plots.facets import common, pooling_note, varying
 
 # The colours differ in lightness too, and large cells also carry a sign: its marker and colour.
 _COLOURS = {
     CALIBRATED: "#E4E4E4",
+    UNINFORMATIVE: "#9DB8A5",
     "biased low": "#0072B2",
     "biased high": "#E8833A",
     "overconfident": "#3B1F4A",
@@ -30,6 +31,7 @@ _COLOURS = {
     NO_VERDICT: "#FFFFFF",
 }
 _SIGNS = {
+    UNINFORMATIVE: ("$?$", "black"),
     "biased low": ("v", "white"),
     "biased high": ("^", "black"),
     "overconfident": ("X", "white"),
@@ -102,12 +104,14 @@ def _draw_verdicts(ax: Axes, matrix: np.ndarray, signs: bool) -> list[style.Entr
     entries: list[style.Entry] = []
     for verdict, colour in _COLOURS.items():
         y, x = np.nonzero(matrix == verdict)
-        if verdict == NO_VERDICT and not len(x):
+        if not len(x):
             continue
         handles: list[Artist] = [Patch(fc=colour, ec="0.5", lw=0.4)]
         if signs and verdict in _SIGNS:
             sign, ink = _SIGNS[verdict]
-            handles += ax.plot(x, y, sign, color=ink, ms=4.5, mew=0, scalex=False, scaley=False)
+            handles += ax.plot(
+                x, y, ls="", marker=sign, color=ink, ms=4.5, mew=0, scalex=False, scaley=False
+            )
         entries.append((tuple(handles), verdict))
     return entries
 

@@ -1,14 +1,14 @@
-"""The findings of a survey in plain sentences, worst first."""
+"""The findings of a assessment in plain sentences, worst first."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
+from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.cube import CIRCUMSTANCES
-from sirenscale.diagnostics.survey import Survey
 from sirenscale.diagnostics.text import counted, label_text, settings_text
-from sirenscale.diagnostics.verdicts import CALIBRATED, FAULTS
+from sirenscale.diagnostics.verdicts import CALIBRATED, FAULTS, UNINFORMATIVE
 
 _MOST_FINDINGS, _MOST_DETAILS = 20, 5
 _PLACES = {
@@ -28,16 +28,16 @@ class Finding:
     details: list[str]
 
 
-def findings(survey: Survey, singles: Survey | None) -> list[Finding]:
-    """One finding for each set of assumptions. `singles` is the survey before it was pooled."""
-    assumptions = [name for name in survey.varying if name not in CIRCUMSTANCES]
-    rows = survey.worst_first()
+def findings(assessment: Assessment, singles: Assessment | None) -> list[Finding]:
+    """One finding for each set of assumptions. `singles` is the assessment before it was pooled."""
+    assumptions = [name for name in assessment.varying if name not in CIRCUMSTANCES]
+    rows = assessment.worst_first()
     sets = [part for _, part in rows.groupby(assumptions, sort=False)] if assumptions else [rows]
     found = []
     for part in sets[:_MOST_FINDINGS]:
         settings = settings_text((name, part[name].iloc[0]) for name in assumptions)
         subject = f"With {settings}, the estimate of H0" if settings else "The estimate of H0"
-        finding = _finding(survey, part[part["n"] > 0], subject)
+        finding = _finding(assessment, part[part["n"] > 0], subject)
         if singles is not None and finding.details:
             same = (singles.rows[assumptions] == part[assumptions].iloc[0]).all(axis=1)
             finding.details.append(_flagged_anywhere(singles.rows[same]))
@@ -48,28 +48,33 @@ def findings(survey: Survey, singles: Survey | None) -> list[Finding]:
     return found
 
 
-def _finding(survey: Survey, rows: pd.DataFrame, subject: str) -> Finding:
+def _finding(assessment: Assessment, rows: pd.DataFrame, subject: str) -> Finding:
     """From the `rows` of one set of assumptions, worst first."""
     if rows.empty:
         return Finding("neutral", f"{subject} has no usable realizations.", [])
     suspects = rows[rows["faulty"] | (rows["flagged"] > 0)]
     if rows["faulty"].any():
         verdicts = rows.loc[rows["faulty"], "verdict"].value_counts().index
-        fault = "off by more than the prior explains" if survey.fixed else _either(list(verdicts))
+        fault = (
+            "off by more than the prior explains" if assessment.fixed else _either(list(verdicts))
+        )
         headline = f"{subject} is {fault}{_share(rows['faulty'])}."
-        return Finding("fault", headline, _details(survey, suspects, rows))
+        return Finding("fault", headline, _details(assessment, suspects, rows))
     if not suspects.empty:
         headline = f"{subject} passes when pooled, but fails on single lines of sight."
-        return Finding("fault", headline, _details(survey, suspects, rows))
-    if survey.fixed:
+        return Finding("fault", headline, _details(assessment, suspects, rows))
+    if assessment.fixed:
         headline = f"{subject} shows no bias that can be told from the prior's pull"
         headline += f"{_share(~rows['faulty'])}."
-        return Finding("neutral", headline, _details(survey, rows.head(1), rows))
+        return Finding("neutral", headline, _details(assessment, rows.head(1), rows))
     if (passed := rows["verdict"] == CALIBRATED).any():
         least, most = (f"{error:.2f}" for error in rows["bias_error"].agg(["min", "max"]))
         errors = least if least == most else f"{least} to {most}"
         detail = f"The Monte Carlo error of its bias is {errors} km/s/Mpc."
         return Finding("sound", f"{subject} is calibrated{_share(passed)}.", [detail])
+    if (wide := rows["verdict"] == UNINFORMATIVE).any():
+        detail = "Its posteriors are nearly as wide as the prior, so a fault could not show."
+        return Finding("neutral", f"{subject} is uninformative{_share(wide)}.", [detail])
     return Finding("neutral", f"{subject} has too few realizations for a verdict.", [])
 
 
@@ -83,20 +88,26 @@ def _share(chosen: pd.Series) -> str:
     return f" in {chosen.sum():,} of {len(chosen):,} configurations" if len(chosen) > 1 else ""
 
 
-def _details(survey: Survey, suspects: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
+def _details(assessment: Assessment, suspects: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
     """A few sentences on the worst of the `suspects` at each threshold."""
     worst = suspects.drop_duplicates("threshold") if "threshold" in suspects else suspects.head(1)
     details = []
     for _, row in worst.head(_MOST_DETAILS).iterrows():
-        sentences = [_measure(survey, row), _onset(survey, row, rows), _flagged_in(survey, row)]
+        sentences = [
+            _measure(assessment, row),
+            _onset(assessment, row, rows),
+            _flagged_in(assessment, row),
+        ]
         details.append(" ".join(filter(None, sentences)))
     return details
 
 
-def _measure(survey: Survey, row: pd.Series) -> str:
+def _measure(assessment: Assessment, row: pd.Series) -> str:
     """Where a configuration is, its verdict, and the size of its bias."""
     error = "" if pd.isna(row["bias_error"]) else f" ± {row['bias_error']:.2f}"
-    pull = f", of which the prior explains about {row['edge_pull']:+z.2f}" if survey.fixed else ""
+    pull = (
+        f", of which the prior explains about {row['edge_pull']:+z.2f}" if assessment.fixed else ""
+    )
     text = (
         f"the bias is {row['bias']:+z.2f}{error} km/s/Mpc "
         f"({row['bias_percent']:+z.1f}%, {row['bias_sigma']:+z.2f} posterior widths){pull}, "
@@ -105,9 +116,9 @@ def _measure(survey: Survey, row: pd.Series) -> str:
     places = [
         phrase.format(label_text(row[name]))
         for name, phrase in _PLACES.items()
-        if name in survey.varying
+        if name in assessment.varying
     ]
-    if places and not survey.fixed:  # with no place, the headline has just given this verdict
+    if places and not assessment.fixed:  # with no place, the headline has just given this verdict
         text = f"{row['verdict']}. {_capital(text)}"
     return _capital(f"{' '.join(places)}: {text}" if places else text)
 
@@ -116,11 +127,11 @@ def _capital(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
+def _onset(assessment: Assessment, row: pd.Series, rows: pd.DataFrame) -> str:
     """From how many events on this configuration fails without exception."""
-    if "n_gw" not in survey.varying or not row["faulty"]:
+    if "n_gw" not in assessment.varying or not row["faulty"]:
         return ""
-    others = [name for name in survey.labels if name != "n_gw"]
+    others = [name for name in assessment.labels if name != "n_gw"]
     series = rows[(rows[others] == row[others]).all(axis=1)].sort_values("n_gw", ascending=False)
     failing = series["n_gw"][series["faulty"].cummin()]
     if failing.empty:
@@ -130,11 +141,11 @@ def _onset(survey: Survey, row: pd.Series, rows: pd.DataFrame) -> str:
     return f"It shows from {failing.min():,} events on."
 
 
-def _flagged_in(survey: Survey, row: pd.Series) -> str:
+def _flagged_in(assessment: Assessment, row: pd.Series) -> str:
     """The verdicts of the lines of sight that one row pools."""
-    if survey.fixed or row["lines"] < 2 or not row["flagged"]:
+    if assessment.fixed or row["n_los"] < 2 or not row["flagged"]:
         return ""
-    return f"Of its {row['lines']:,} lines of sight: {_by_fault(row)}."
+    return f"Of its {row['n_los']:,} lines of sight: {_by_fault(row)}."
 
 
 def _flagged_anywhere(singles: pd.DataFrame) -> str:

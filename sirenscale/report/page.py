@@ -8,14 +8,14 @@ from typing import Any
 import jinja2
 import xarray as xr
 
+from sirenscale.diagnostics.assessment import Assessment, notices
 from sirenscale.diagnostics.cube import TABLE_INPUTS, axes, required
-from sirenscale.diagnostics.survey import Survey
 from sirenscale.diagnostics.text import counted, settings_text, shorten
 from sirenscale.errors import InputError
 from sirenscale.report import pictures
 from sirenscale.report.approximations import approximations
 from sirenscale.report.findings import findings
-from sirenscale.report.tables import Table
+from sirenscale.report.tables import HtmlTable
 
 # The attributes of a cube that the page lists, with their headings.
 _ORIGIN = {
@@ -45,12 +45,14 @@ def render(results: xr.Dataset) -> str:
     snapshot = xr.Dataset({name: required(results, name) for name in names}).compute()
     results = results.assign(snapshot.data_vars)
 
-    survey, singles = Survey.of(results), None
-    tables = [Table.of("Pooled by group" if survey.pooled else "All configurations", survey)]
-    if survey.pooled:
-        singles = Survey.of(results.drop_vars("group"))
-        tables.append(Table.of("Each line of sight", singles))
-    groups, groups_not_drawn = pictures.groups(results, survey)
+    assessment, singles = Assessment.of(results), None
+    tables = [
+        HtmlTable.of("Pooled by group" if assessment.pooled else "All configurations", assessment)
+    ]
+    if assessment.pooled:
+        singles = Assessment.of(results.drop_vars("group"))
+        tables.append(HtmlTable.of("Each line of sight", singles))
+    groups, groups_not_drawn = pictures.groups(results, assessment)
 
     loader = jinja2.PackageLoader("sirenscale.report", "templates")
     environment = jinja2.Environment(
@@ -58,12 +60,12 @@ def render(results: xr.Dataset) -> str:
     )
     environment.globals["counted"] = counted
     return environment.get_template("page.html").render(
-        survey=survey,
+        assessment=assessment,
         extent=_extent(results["rank"]),
-        left_out=survey.rows.reindex(columns=["unfinished", "outside"], fill_value=0).sum(),
-        findings=findings(survey, singles),
+        notices=notices(assessment.rows),
+        findings=findings(assessment, singles),
         approximations=approximations(results),
-        maps=pictures.maps(results, survey),
+        maps=pictures.maps(results, assessment),
         groups=groups,
         groups_not_drawn=groups_not_drawn,
         tables=tables,

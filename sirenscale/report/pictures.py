@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from sirenscale.diagnostics.survey import Survey
+from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.text import label_text
 from sirenscale.plots import style
 from sirenscale.plots.moments import plot_bias
@@ -56,9 +56,9 @@ def _png(figure: style.Figure) -> bytes:
     return buffer.getvalue()
 
 
-def maps(results: xr.Dataset, survey: Survey) -> list[Picture]:
+def maps(results: xr.Dataset, assessment: Assessment) -> list[Picture]:
     """The maps of all configurations."""
-    if not survey.pooled:
+    if not assessment.pooled:
         return [Picture.of("One cell for each configuration", plot_verdicts(results))]
     return [
         Picture.of("Pooled by group", plot_verdicts(results, "group")),
@@ -66,23 +66,25 @@ def maps(results: xr.Dataset, survey: Survey) -> list[Picture]:
     ]
 
 
-def groups(results: xr.Dataset, survey: Survey) -> tuple[list[tuple[str, list[Picture]]], int]:
+def groups(
+    results: xr.Dataset, assessment: Assessment
+) -> tuple[list[tuple[str, list[Picture]]], int]:
     """The worst groups of lines of sight, each with its pictures, and how many are not drawn."""
-    if "group" not in survey.labels or "los" not in results.dims:
-        return [("All results", _pictures(results, survey, pool=False))], 0
-    names = survey.worst_first()["group"].unique()
-    curves_each = len(survey.rows) // len(names)
+    if "group" not in assessment.labels or "los" not in results.dims:
+        return [("All results", _pictures(results, assessment, pool=False))], 0
+    names = assessment.worst_first()["group"].unique()
+    curves_each = len(assessment.rows) // len(names)
     drawn = []
     for name in names[: max(min(_MOST_GROUPS, _MOST_CURVES // curves_each), 1)]:
         group = results.isel(los=results["group"].values == name)
-        drawn.append((label_text(name), _pictures(group, survey, pool=group.sizes["los"] > 1)))
+        drawn.append((label_text(name), _pictures(group, assessment, pool=group.sizes["los"] > 1)))
     return drawn, len(names) - len(drawn)
 
 
-def _pictures(results: xr.Dataset, survey: Survey, pool: bool) -> list[Picture]:
+def _pictures(results: xr.Dataset, assessment: Assessment, pool: bool) -> list[Picture]:
     dim = "group" if pool else "realization"
-    pictures = [] if survey.fixed else [Picture.of("PP plots", plot_pp(results, dim))]
-    if x := _bias_axis(survey):
+    pictures = [] if assessment.fixed else [Picture.of("PP plots", plot_pp(results, dim))]
+    if x := _bias_axis(assessment):
         pictures.append(Picture.of("Bias", plot_bias(results, dim, x=x)))
     if "log_posterior" in results:
         example = results.isel(los=[0]) if pool else results
@@ -90,9 +92,9 @@ def _pictures(results: xr.Dataset, survey: Survey, pool: bool) -> list[Picture]:
     return pictures
 
 
-def _bias_axis(survey: Survey) -> str | None:
+def _bias_axis(assessment: Assessment) -> str | None:
     """What to draw the bias against: the number of events, unless only other axes vary."""
-    varying = [name for name in survey.varying if name not in ("los", "group")]
+    varying = [name for name in assessment.varying if name not in ("los", "group")]
     if varying and "n_gw" not in varying:
         return varying[0]
-    return "n_gw" if "n_gw" in survey.labels else None
+    return "n_gw" if "n_gw" in assessment.labels else None

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from sirenscale.diagnostics.survey import Survey
+import pandas as pd
+
+from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.text import cell_text
 
 _MOST_ROWS = 1000
@@ -19,8 +21,8 @@ _HEADINGS = {
 
 
 @dataclass(frozen=True)
-class Table:
-    """The worst rows of a survey."""
+class HtmlTable:
+    """The worst rows of a assessment."""
 
     title: str
     columns: list[tuple[str, bool]]  # each heading, and whether numbers stand below it
@@ -28,15 +30,19 @@ class Table:
     total: int  # rows, with those that are left out
 
     @classmethod
-    def of(cls, title: str, survey: Survey) -> "Table":
-        names = ["flagged"] if survey.pooled else []
+    def of(cls, title: str, assessment: Assessment) -> "HtmlTable":
+        names = ["flagged"] if assessment.pooled else []
         names += ["n", "bias", "bias_error", "bias_percent", "bias_sigma"]
-        if survey.fixed:
+        if assessment.fixed:
             names = [*names, "edge_pull", "coverage_68", "coverage_90"]
         else:
             names = ["verdict", *names, "mean_rank", "coverage_68", "coverage_90", "p_value"]
-        frame = survey.worst_first().head(_MOST_ROWS)[[*(survey.varying or survey.labels), *names]]
+        left_out = ("failed", "unfinished", "outside")
+        names += [name for name in left_out if assessment.rows.get(name, pd.Series()).any()]
+        frame = assessment.worst_first().head(_MOST_ROWS)[
+            [*(assessment.varying or assessment.labels), *names]
+        ]
         numbers = frame.select_dtypes("number")
         columns = [(_HEADINGS.get(name, name), name in numbers) for name in frame]
         rows = list(zip(*cell_text(frame).values(), strict=True))
-        return cls(title, columns, rows, len(survey.rows))
+        return cls(title, columns, rows, len(assessment.rows))

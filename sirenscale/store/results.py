@@ -1,5 +1,6 @@
 """Reading a store."""
 
+import json
 import os
 from collections.abc import Sequence
 from math import prod
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from sirenscale.store import variables
 from sirenscale.store.access import CheckedStore
 from sirenscale.store.files import local_path
+from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -42,4 +44,8 @@ def _open(root: Path, manifest: Manifest) -> "xr.Dataset":
     import xarray as xr
 
     store = CheckedStore(root, complete=variables.given(manifest.campaign))
-    return xr.open_dataset(store, engine="zarr", consolidated=True, cache=False)  # type: ignore[arg-type]
+    results = xr.open_dataset(store, engine="zarr", consolidated=True, cache=False)  # type: ignore[arg-type]
+    # A failed cell is NaN, as an unfinished one is. This lets a summary tell them apart.
+    if failures := Ledger(root, manifest.tiling).status()["failures"]:
+        results.attrs["failures"] = json.dumps(failures)
+    return results

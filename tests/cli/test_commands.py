@@ -6,6 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
+import sirenscale as ss
+
 STUDY = """
 realizations = 50
 [[los]]
@@ -117,3 +119,26 @@ def test_a_study_past_the_limits_is_refused_within_2_gigabytes(folder):
     )
     assert result.returncode == 2
     assert "2.0e+15 posteriors" in result.stderr
+
+
+def test_every_summary_of_a_store_with_failed_cells_says_so(folder):
+    """With these errors the only galaxy is sometimes observed at a negative redshift."""
+    study = """
+    realizations = 200
+    los = [{name = "a", z = [0.02]}]
+    truth = {redshift_error = "gair"}
+    analysis = {redshift_error = ["none", "gair"]}
+    """
+    (folder / "study.toml").write_text(study)
+    ran = sirenscale(folder, "run", "study.toml")
+    failed = ss.status(folder / "study.zarr")["failed"]
+    notice = f"Failed and left out: {failed} posteriors"
+    assert (ran.returncode, notice in ran.stdout) == (1, True)
+    table = ss.summary(ss.open_results(folder / "study.zarr"))
+    assert table["failed"].tolist() == [failed, 0]
+    assert "unfinished" not in table
+    printed = sirenscale(folder, "summary", "study.zarr")
+    assert "failed" in printed.stdout.splitlines()[0]
+    assert notice in printed.stderr
+    sirenscale(folder, "report", "study.zarr")
+    assert notice in (folder / "study.html").read_text("utf-8")

@@ -18,7 +18,16 @@ def test_posteriors_that_jump_are_not_integrated_again(tmp_path):
     with pytest.raises(ss.InputError, match="jumps"):
         ss.coverage(results, interval="hpd")
     for smooth in (results.sel(selection="exact"), results.sel(true_redshift_error="gair")):
-        np.testing.assert_allclose(ss.reweight(smooth)["rank"], smooth["rank"], atol=0.02)
+        np.testing.assert_allclose(ss.reweight(smooth)["rank"], smooth["rank"], atol=0.002)
+
+    exact, step = (results.sel(selection=label, drop=True) for label in ("exact", "step"))
+    labelled = ss.reweight(results.sel(selection="exact"), min=50)
+    np.testing.assert_array_equal(ss.reweight(exact, min=50)["rank"], labelled["rank"])
+    assert ss.coverage(exact, interval="hpd")["coverage"].notnull().all()
+    with pytest.raises(ss.InputError, match="jumps"):
+        ss.reweight(step, min=50)
+    with pytest.raises(ss.InputError, match="jumps"):
+        ss.coverage(step, interval="hpd")
 
     cell = results.sel(selection="step", true_redshift_error="none", realization=0)
     drawn = ss.plot_posteriors(cell).axes[0].lines[0].get_ydata()

@@ -3,7 +3,8 @@ import pytest
 from diagnostics.cubes import make_cube
 
 import sirenscale as ss
-from sirenscale.diagnostics import density
+from sirenscale.inference.posterior.stored import summarise_stored
+from sirenscale.numerics.highest_density import mass_above
 
 
 @pytest.mark.parametrize("prior", [(50, 100), (50.2, 99.9), (40, 120), (70.1, 71)])
@@ -40,8 +41,9 @@ def test_truths_outside_the_new_prior_are_counted_and_leave_the_rest_calibrated(
 
 def test_keeping_the_truths_outside_the_new_prior_would_look_overconfident():
     narrow = ss.reweight(make_cube(models={"m": (0, 1)}, sigma=8, realizations=2000), 65, 95)
-    kept = narrow.assign(rank=narrow["rank"].fillna(1.0 * (narrow["H0_true"] > 95)))
-    assert ss.calibration(kept.drop_vars("outside"))["verdict"].item() == "overconfident"
+    ranks = narrow["rank"].fillna(1.0 * (narrow["H0_true"] > 95))
+    kept = make_cube(models={"m": (0, 1)}, realizations=2000).assign(rank=ranks)
+    assert ss.calibration(kept)["verdict"].item() == "overconfident"
 
 
 def test_reweighting_twice_is_reweighting_once():
@@ -64,19 +66,19 @@ def test_two_peaks_have_the_rank_and_highest_density_level_of_a_fine_sum(scale):
     x = np.linspace(0, 80, 400_001)
     p = np.exp(log_p(x)) / np.exp(log_p(x)).sum()
     level = [p[log_p(x) > log_p(at)].sum() for at in truth]
-    np.testing.assert_allclose(density.mass_above(stored, truth), level, atol=0.03)
-    assert np.median(abs(density.mass_above(stored, truth) - level)) < 3e-3
+    np.testing.assert_allclose(mass_above(stored, truth), level, atol=0.03)
+    assert np.median(abs(mass_above(stored, truth) - level)) < 3e-3
     rank = np.interp(truth, x, p.cumsum())
-    np.testing.assert_allclose(density.rank_and_moments(stored, truth)[:, 0], rank, atol=0.01)
+    np.testing.assert_allclose(summarise_stored(stored, truth)[:, 1], rank, atol=0.01)
 
 
 def test_nodes_of_zero_density_spoil_nothing():
     x = np.arange(41.0)
     log_p = np.where(x < 20, -np.inf, -0.5 * ((x - 30) / 1.5) ** 2).astype(np.float32)
     cliff = np.where(x < 30, -np.inf, log_p)
-    (rank, mean, std), edge = density.rank_and_moments(np.stack([log_p, cliff]), np.array(30.0))
+    (_, rank, mean, std, _), edge = summarise_stored(np.stack([log_p, cliff]), np.array(30.0))
     np.testing.assert_allclose([rank, mean, std], [0.5, 30, 1.5], atol=2e-3)
-    assert 30 < edge[1] < 32
+    assert 30 < edge[2] < 32
 
 
 @pytest.mark.parametrize(

@@ -104,3 +104,19 @@ def test_full_coverage_still_has_an_error():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ss.InputError, match=message):
         call(make_cube(realizations=5))
+
+
+def test_posteriors_as_wide_as_the_prior_are_uninformative_unless_they_have_a_fault():
+    models = {"right": (0, 1), "slightly off": (0.05, 1), "far off": (3, 1)}
+    cube = make_cube(models=models, sigma=100, n_gw=(100, 1100, 3000), posteriors=False)
+    relative_width = ss.bias(cube)["width"].sel(f_rate="right") / (80 / np.sqrt(12))
+    assert (relative_width > 0.9).values.ravel().tolist() == [True, False, False]
+    verdict = ss.calibration(cube)["verdict"].squeeze()
+    assert verdict.sel(n_gw=100).values.tolist() == ["uninformative"] * 2 + ["biased high"]
+    assert verdict.sel(f_rate="right").values.tolist() == ["uninformative"] + ["calibrated"] * 2
+
+
+def test_a_prior_narrowed_to_less_than_the_posteriors_makes_them_uninformative():
+    cube = make_cube(models=RIGHT, sigma=8, realizations=2000)
+    assert ss.summary(cube)["verdict"].item() == "calibrated"
+    assert ss.summary(ss.reweight(cube, 67, 73))["verdict"].item() == "uninformative"

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -126,3 +127,27 @@ def test_a_bias_that_rounds_to_zero_has_no_minus_sign():
     table = ss.summary(make_cube(realizations=5, posteriors=False)).assign(bias=-1e-4)
     assert "+0.00" in to_text(table)
     assert "-0.00" not in to_text(table)
+
+
+def with_failures():
+    """Of 2 × 5 × 200 cells, 3 failed by name, 40 with their task, and 10 are still to come."""
+    cube = make_cube(los=["a", "b"], posteriors=False)
+    cube["rank"].loc[{"los": "a", "f_rate": "low", "realization": [3, 5, 7]}] = np.nan
+    cube["rank"].loc[{"los": "b", "f_rate": ["low", "high"], "realization": range(80, 105)}] = (
+        np.nan
+    )
+    labels = [
+        {"los": "a", "threshold": 1550.0, "f_rate": "low", "realization": [3, 5, 7]},
+        {"los": "b", "f_rate": ["low", "high"], "realization": "0 to 99"},
+    ]
+    return cube.assign_attrs(failures=json.dumps([{"labels": own} for own in labels]))
+
+
+def test_failed_cells_are_counted_apart_from_unfinished_ones_in_any_selection():
+    cube = with_failures()
+    table = ss.summary(cube).query("f_rate == 'low'")
+    assert table[["n", "failed", "unfinished"]].to_numpy().tolist() == [[197, 3, 0], [175, 20, 5]]
+    assert ss.summary(cube.sel(los="b", f_rate="high"))["failed"].item() == 20
+    assert "failed" not in ss.summary(cube.sel(f_rate="right"))
+    assert "Failed and left out: 43 posteriors" in overview(cube)
+    assert "Unfinished and left out: 10 posteriors" in overview(cube)

@@ -11,7 +11,7 @@ import xarray as xr
 from diagnostics.cubes import HOSTILE, lazy, make_cube, pixels
 
 import sirenscale as ss
-from sirenscale.diagnostics.survey import Survey
+from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.report.approximations import approximations
 from sirenscale.report.findings import findings
 from sirenscale.report.page import render, write_report
@@ -49,7 +49,7 @@ def page(tmp_path_factory):
 
 
 def sentences(cube):
-    found = findings(Survey.of(cube), Survey.of(cube.drop_vars("group")))
+    found = findings(Assessment.of(cube), Assessment.of(cube.drop_vars("group")))
     return [" ".join([finding.headline, *finding.details]) for finding in found]
 
 
@@ -165,7 +165,7 @@ def test_a_missing_folder_is_named(tmp_path):
 
 def test_a_single_configuration_is_not_counted_and_its_verdict_is_said_once():
     cube = make_cube(models={"m": (-1, 1)}, posteriors=False)
-    (finding,) = findings(Survey.of(cube), None)
+    (finding,) = findings(Assessment.of(cube), None)
     assert finding.headline == "The estimate of H0 is biased low."
     assert finding.details[0].startswith("The bias is -")
 

@@ -1,6 +1,8 @@
-"""The distribution functions of many posteriors, between the nodes of their grid.
+"""The cumulative distribution functions (CDFs) of many posteriors, between the nodes of a grid.
 
-Each class takes ln of the masses (row, node), whose greatest in each row is 0, and overwrites them.
+A node's *mass* is the posterior density there times the node's weight. Each class takes the
+logarithms of the masses as (row, node), shifted so that the greatest in each row is 0, and
+overwrites them. The CDFs are not normalised: they rise from 0 to the sum of the masses.
 """
 
 from functools import cache
@@ -13,15 +15,19 @@ from sirenscale.numerics import lattice
 from sirenscale.numerics.arrays import AnyFloats, Floats, Ints
 from sirenscale.numerics.log_sums import small_exp
 
-_MAX_BEND = 0.45  # the second difference of a Gaussian's logarithm at a step of 2/3 σ
-# The CDF between a node and the next takes the running sums at 12 nodes, 5 of them before it.
+# A grid resolves a peak if the logarithm bends less than this there. It is the second difference
+# of a Gaussian's logarithm at a step of 2/3 σ.
+_MAX_BEND = 0.45
+# The CDF between a node and the next is interpolated from the running sums at 12 nodes, the
+# stencil. 5 of them lie before that node.
 _STENCIL, _BEFORE = 12, 5
 
 
 class SmoothCdf:
-    """Running sums of the masses, interpolated.
+    """The CDFs on a `SmoothGrid`: running sums of the masses, interpolated by polynomials.
 
-    Whole blocks of nodes are added up first, and single nodes only where a row is asked about.
+    To save time, whole blocks of nodes are added up first. Single nodes are added only in the
+    block that a question is about. `resolved` says for which rows the grid is fine enough.
     """
 
     def __init__(self, grid: SmoothGrid, log_mass: AnyFloats, peak: Ints) -> None:
@@ -36,6 +42,7 @@ class SmoothCdf:
         blocks = self._padded.reshape(-1, BLOCK) @ np.ones(BLOCK)
         running = blocks.reshape(len(mass), -1).cumsum(axis=1)
         self._before = running[:, :-2]
+        # The nodes crowd toward the prior's edges, so the outermost should hold almost no mass.
         ends = np.maximum(mass[:, 0], mass[:, -1])
         self.resolved = (bend < _MAX_BEND) & (ends < 1e-4 * running[:, -1])
 
@@ -62,52 +69,62 @@ class SmoothCdf:
         return self._grid.value(BLOCK * block + place + part + 0.5)
 
     def _around(self, block: Ints) -> Floats:
-        """The running sums (row, node) that the stencils of the places -1 to BLOCK - 1 need."""
+        """The running sums (row, node) in each row's `block`, and half a stencil to either side."""
         start = self._rows * self._padded.shape[1] + BLOCK * (block + 1) - _BEFORE - 1
         mass = self._padded.take(start[:, None] + np.arange(BLOCK + _STENCIL))
         return np.asarray(mass @ _partial_sums() + self._before[self._rows, block, None])
 
     def _polynomial(self, sums: Floats, place: Ints) -> Floats:
-        """The sum from each row's `place` in its block to the next, as (power, row)."""
+        """The coefficients (power, row) of the CDF between node `place` of a block and the next."""
         start = self._rows * sums.shape[1] + place + 1
         return np.asarray(_cdf_basis() @ sums.take(np.arange(_STENCIL)[:, None] + start))
 
 
 @cache
 def _partial_sums() -> Floats:
-    """Takes the masses around a block to their running sum, counted from the block's start."""
+    """The matrix that turns the masses around a block into running sums from the block's start."""
     nodes = np.arange(BLOCK + _STENCIL)[:, None]
     return np.asarray(1.0 * (nodes <= nodes.T) - (nodes <= _BEFORE))
 
 
 @cache
 def _cdf_basis() -> Floats:
-    """Takes a stencil of running sums to a polynomial, with the Euler-Maclaurin corrections."""
+    """The matrix that turns the running sums at a stencil into the coefficients of the CDF.
+
+    A running sum is the midpoint rule for the integral. The terms with 1/24 and 17/5760 are the
+    Euler-Maclaurin corrections to that rule.
+    """
     unit = np.eye(_STENCIL)
     exact = unit[2:-2] + np.diff(unit, 2, axis=0)[1:-1] / 24 - np.diff(unit, 4, axis=0) * 17 / 5760
     return np.asarray(lattice.basis(8) @ exact)
 
 
 class JumpCdf:
-    """Within each segment, the density is the exponential through its two nodes."""
+    """The CDFs on a `JumpGrid`. In each segment the density is the exponential through its nodes.
+
+    `resolved` says for which rows the grid is fine enough.
+    """
 
     def __init__(self, grid: JumpGrid, log_mass: AnyFloats) -> None:
         self._edges, self._rows = grid.edges, np.arange(len(log_mass))
-        #: Of ln density, across each segment.
+        # How much ln density rises across each segment, whose nodes are 1/√3 of its width apart.
         self._rise = (log_mass[:, 1::2] - log_mass[:, ::2]) * 3**0.5
         self.mass = small_exp(log_mass).astype(float)
         self._segments = self.mass[:, ::2] + self.mass[:, 1::2]
         self._running = self._segments.cumsum(axis=1)
-        # Two nodes integrate an exponential with a relative error of rise⁴ / 4320.
+        # Two nodes integrate an exponential with a relative error of rise⁴ / 4320. The limit
+        # on the total is a fifth of the 1e-3 by which a CDF may be off.
         error = np.vecdot(self._segments, np.square(np.square(self._rise))) / 4320
         self.resolved = error < 2e-4 * self._running[:, -1]
 
     def below(self, H0: Floats) -> Floats:
+        """Each row's mass below its own H0."""
         segment = self._edges[1:-1].searchsorted(H0)
         low, width, before, mass, rise = self._describe(segment)
         return np.asarray(before + mass * np.expm1(rise * (H0 - low) / width) / np.expm1(rise))
 
     def inverse(self, level: Floats) -> Floats:
+        """The H0 below which each row has the mass `level`."""
         low, width, before, mass, rise = self._describe(
             (self._running < level[:, None]).sum(axis=1)
         )

@@ -1,4 +1,7 @@
-"""The H0 nodes on which posteriors are integrated, whatever the stored points are."""
+"""The values of H0, or *nodes*, at which a posterior is evaluated in order to integrate it.
+
+They are chosen to fit the posterior, and have nothing to do with the points at which it is stored.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -11,18 +14,20 @@ import numpy as np
 from sirenscale.numerics.arrays import Floats
 from sirenscale.numerics.quadrature import gauss_nodes, gauss_weights
 
-#: The number of nodes of a `SmoothGrid` is a multiple of this.
+#: The number of nodes of a `SmoothGrid` is a multiple of this. `SmoothCdf` sums them in blocks.
 BLOCK = 16
-#: Past this a grid is not refined.
+#: A grid with this many intervals is not refined further, which bounds the memory of a posterior.
 MAX_INTERVALS = 2**17
 
-_RAMP = 1.8  # nodes in which the spacing shrinks by e at an end of the prior
-_END = 2 * BLOCK  # nodes in each such ramp
+# Toward each edge of the prior the spacing of a `SmoothGrid` shrinks, by a factor e in every _RAMP
+# nodes, over _END extra nodes. The last spacing is then exp(-32 / 1.8) = 2e-8 of the usual one.
+_RAMP = 1.8
+_END = 2 * BLOCK
 
 
 @dataclass(frozen=True, eq=False)
 class Grid(ABC):
-    """A rule for integrals over H0 from `min` to `max`, with some even `intervals` in ln H0."""
+    """Nodes and weights to integrate over H0 from `min` to `max` in equal `intervals` of ln H0."""
 
     min: float
     max: float
@@ -36,7 +41,7 @@ class Grid(ABC):
     @cached_property
     @abstractmethod
     def dH0(self) -> Floats:
-        """Their weights."""
+        """The weight of each node in an integral."""
 
     def __len__(self) -> int:
         return len(self.H0)
@@ -73,7 +78,7 @@ class SmoothGrid(Grid):
         return float(np.log(self.max / self.min) / self.intervals)
 
     def value(self, position: Floats) -> Floats:
-        """H0 at a position, counted in nodes."""
+        """The H0 at a `position` along the grid, counted in nodes. It need not be whole."""
         t = (position - _END) / _RAMP
         ramps = np.logaddexp(0, t) - np.logaddexp(0, t - self.intervals / _RAMP)
         return np.asarray(np.minimum(self.min * np.exp(self._step * _RAMP * ramps), self.max))
@@ -101,9 +106,9 @@ class SmoothGrid(Grid):
 
 @dataclass(frozen=True, eq=False)
 class JumpGrid(Grid):
-    """For a posterior that jumps: the two Gauss-Legendre nodes of each segment between `edges`."""
+    """A grid for a posterior that jumps. Each segment between `edges` has two Gauss nodes."""
 
-    #: The H0 at which it does.
+    #: The values of H0 at which the posterior jumps. Each is an edge of a segment.
     jumps: Floats
 
     @classmethod

@@ -1,4 +1,7 @@
-"""The normalisation, rank, moments and median of many posteriors at once."""
+"""The normalisation, rank, moments and median of many posteriors at once.
+
+Every rank and moment comes from here: those of a run, and those of `reweight`.
+"""
 
 from typing import NamedTuple
 
@@ -10,8 +13,10 @@ from sirenscale.inference.posterior.grid import JumpGrid, SmoothGrid
 from sirenscale.numerics.arrays import AnyFloats, Floats
 
 
-class Summary(NamedTuple):
-    #: ln ∫ L dH0.
+class PosteriorSummary(NamedTuple):
+    """Each field has one value for each posterior."""
+
+    #: ln ∫ L dH0, which normalises the posterior.
     log_evidence: Floats
     rank: Floats
     mean: Floats
@@ -21,8 +26,10 @@ class Summary(NamedTuple):
     resolved: NDArray[np.bool_]
 
 
-def summarise(log_likelihood: AnyFloats, grid: SmoothGrid | JumpGrid, H0_true: Floats) -> Summary:
-    """Summaries of the posteriors (row, node), under a flat prior.
+def summarise(
+    log_likelihood: AnyFloats, grid: SmoothGrid | JumpGrid, H0_true: Floats
+) -> PosteriorSummary:
+    """Summarises the posteriors that a flat prior makes of `log_likelihood` (row, node).
 
     The rank is the probability below `H0_true` (Perna et al. 2025, Eq. 19).
     """
@@ -33,7 +40,7 @@ def summarise(log_likelihood: AnyFloats, grid: SmoothGrid | JumpGrid, H0_true: F
     cdf = JumpCdf(grid, log_mass) if isinstance(grid, JumpGrid) else SmoothCdf(grid, log_mass, peak)
     total, first, second = grid.powers @ cdf.mass.T
     mean = first / total
-    return Summary(
+    return PosteriorSummary(
         log_evidence=top + np.log(total),
         rank=(cdf.below(H0_true) / total).clip(0, 1),
         mean=grid.centre + mean,

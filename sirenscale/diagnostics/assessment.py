@@ -11,13 +11,15 @@ import xarray as xr
 
 from sirenscale.diagnostics import ranks
 from sirenscale.diagnostics.cube import axes, finished, truth_is_fixed
-from sirenscale.diagnostics.kernels import Columns, unstack
+from sirenscale.diagnostics.fair_sample import checked
+from sirenscale.diagnostics.lazy_arrays import TableColumns, unstack
 from sirenscale.diagnostics.moments import beyond_prior, bias_columns
-from sirenscale.diagnostics.pooling import Pool
-from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT
+from sirenscale.diagnostics.pooling import Pooling
+from sirenscale.diagnostics.text import counted
+from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT, UNINFORMATIVE
 
 
-def estimates(cells: xr.Dataset, pool: Pool, alpha: float = ALPHA) -> Columns:
+def estimates(cells: xr.Dataset, pool: Pooling, alpha: float = ALPHA) -> TableColumns:
     """Bias, calibration and central coverage, all over the same `finished` cells."""
     coverage, _ = ranks.covered(ranks.central_level(cells), np.array([0.68, 0.9]), pool)
     coverage_68, coverage_90 = unstack(coverage, "level")
@@ -31,7 +33,7 @@ def estimates(cells: xr.Dataset, pool: Pool, alpha: float = ALPHA) -> Columns:
 
 
 def to_frame(table: xr.Dataset) -> pd.DataFrame:
-    """Computes a table. A row per configuration: its labels, then the variables."""
+    """Computes a table. Each configuration gets a row, with its labels and then its values."""
     labels, table = axes(table["n"]), table.compute()
     # Scalar labels become columns too. With no label at all, pandas still needs an index.
     table = table.expand_dims([name for name in labels if name not in table.dims] or "row")
@@ -39,8 +41,8 @@ def to_frame(table: xr.Dataset) -> pd.DataFrame:
     return frame.reset_index()[[*labels, *table.data_vars]]
 
 
-def _faults(columns: Columns, fixed: bool) -> Columns:
-    """Which rows are `faulty`, and, where there are verdicts, which have each of `FAULTS`."""
+def _faults(columns: TableColumns, fixed: bool) -> TableColumns:
+    """Which rows are `faulty`. Unless the true H0 is `fixed`, also which have each of `FAULTS`."""
     if fixed:
         return {"faulty": beyond_prior(columns)}
     kinds = {fault: columns["verdict"] == fault for fault in FAULTS}
@@ -48,12 +50,15 @@ def _faults(columns: Columns, fixed: bool) -> Columns:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """A cube pooled by group, with the faults of its single lines of sight counted.
+class Assessment:
+    """The table of a cube, pooled by group, with a count of its faulty single lines of sight.
 
-    Besides labels and `estimates`, each of the `rows` says whether it is `faulty`, how many
-    `lines` of sight it pools, how many of these are `flagged` as faulty by themselves, and, unless
-    the true H0 is `fixed`, how many have each of `FAULTS`.
+    Besides its labels and its `estimates`, each of the `rows` has these columns:
+
+    - `faulty`: whether the row itself has a fault.
+    - `n_los`: how many lines of sight it pools.
+    - `flagged`: how many of these have a fault when they are taken alone.
+    - One for each of `FAULTS`, which counts these by verdict, unless the true H0 is `fixed`.
     """
 
     rows: pd.DataFrame
@@ -61,16 +66,17 @@ class Survey:
     fixed: bool
 
     @classmethod
-    def of(cls, results: xr.Dataset) -> "Survey":
+    def of(cls, results: xr.Dataset) -> "Assessment":
         """Without the coordinate `group`, each line of sight keeps its own rows."""
-        cells, fixed = finished(results), truth_is_fixed(results)
+        fixed = truth_is_fixed(results)
         by_group = "group" in results.coords and "los" in results.dims
-        pool = Pool.of(results, "group" if by_group else "realization")
+        pool = Pooling.of(results, "group" if by_group else "realization")
+        cells = finished(checked(results, pool, for_verdicts=True))
         columns = estimates(cells, pool)
         judge = bias_columns if fixed else ranks.verdict_columns
-        singles = _faults(judge(cells, Pool.of(results)) if by_group else columns, fixed)
+        singles = _faults(judge(cells, Pooling.of(results)) if by_group else columns, fixed)
         flagged = singles.pop("faulty")
-        singles |= {"flagged": flagged, "lines": xr.ones_like(flagged)}
+        singles |= {"flagged": flagged, "n_los": xr.ones_like(flagged)}
         counts = {name: pool.join_sky(found.astype(int)) for name, found in singles.items()}
         table = pool.table(columns | counts | {"faulty": _faults(columns, fixed)["faulty"]})
         return cls(to_frame(table), axes(table["n"]), fixed)
@@ -78,7 +84,7 @@ class Survey:
     @property
     def pooled(self) -> bool:
         """Whether any row holds several lines of sight."""
-        return bool(self.rows["lines"].max() > 1)
+        return bool(self.rows["n_los"].max() > 1)
 
     @cached_property
     def varying(self) -> list[str]:
@@ -86,13 +92,20 @@ class Survey:
         return [name for name in self.labels if self.rows[name].nunique() > 1]
 
     def worst_first(self) -> pd.DataFrame:
-        """Faults by the size of their PP curve's departure; at a fixed true H0, by excess bias."""
+        """The rows, with the faulty ones first, then those with a flagged line of sight.
+
+        Within each kind they go by the PP curve's distance from the diagonal, or at a fixed true
+        H0 by the part of the bias that the prior does not explain.
+        """
         rows = self.rows
         size = (rows["bias"] - rows["edge_pull"]).abs() if self.fixed else rows["distance"]
         return rows.iloc[np.lexsort([-size, rows["flagged"] == 0, ~rows["faulty"]])]
 
     def worst_per_series(self) -> pd.DataFrame:
-        """One of the rows that differ in `n_gw` alone: the worst fault, or else the most events."""
+        """Like `worst_first`, but of the rows that differ only in `n_gw` it keeps one.
+
+        That is the one with the worst fault. If none has a fault, it is the one with most events.
+        """
         rows = self.worst_first()
         if "n_gw" not in self.varying or len(self.labels) == 1:
             return rows
@@ -102,7 +115,10 @@ class Survey:
         return pd.concat([rows[~passed], rest]).drop_duplicates(others)
 
     def sound(self) -> list[tuple[str, object]]:
-        """The labels whose rows are all calibrated with nothing flagged, unless all rows are."""
+        """The labels, such as ("f_rate", "fiducial"), whose rows are all calibrated and unflagged.
+
+        The list is empty if that holds for the whole table, since no label then stands out.
+        """
         good = (self.rows["verdict"] == CALIBRATED) & (self.rows["flagged"] == 0)
         if good.all():
             return []
@@ -114,7 +130,28 @@ class Survey:
         ]
 
     def tally(self) -> str:
-        """Such as "30 calibrated, 6 biased low"."""
+        """The number of rows with each verdict, such as "30 calibrated, 6 biased low"."""
         counts = Counter(self.rows["verdict"])
-        names = {name: name for name in (CALIBRATED, *FAULTS)} | {NO_VERDICT: "with no verdict"}
+        names = {name: name for name in (CALIBRATED, UNINFORMATIVE, *FAULTS)} | {
+            NO_VERDICT: "with no verdict"
+        }
         return ", ".join(f"{counts[key]:,} {name}" for key, name in names.items() if counts[key])
+
+
+def notices(rows: pd.DataFrame) -> list[str]:
+    """Sentences on the cells that the `rows` of a table leave out, and on uninformative rows."""
+    wordings = {
+        "failed": "Failed and left out: {}. `sirenscale status STORE` says why.",
+        "unfinished": "Unfinished and left out: {}.",
+        "outside": "Left out because the true H0 is outside the reweighted prior: {}.",
+    }
+    found = [
+        wording.format(counted(rows[name].sum(), "posterior"))
+        for name, wording in wordings.items()
+        if name in rows and rows[name].any()
+    ]
+    if (rows["verdict"] == UNINFORMATIVE).any():
+        found.append(
+            "uninformative: the posteriors are nearly as wide as the prior, so no fault could show."
+        )
+    return found

@@ -1,7 +1,9 @@
-"""Log posteriors between their stored nodes. Positions are in steps from the first node.
+"""Interpolating the logarithms of densities that are known on an even grid.
 
-`physics.lattice.interpolate` reads curves that are computed past both ends of its positions. A
-stored posterior stops at the prior's edge, so here the stencil moves inward at the ends.
+Positions are counted in steps from the first node. Each point is read from a polynomial through
+the nearest nodes, its *stencil*. `lattice.interpolate` does the same for curves that are known
+well past both ends. These densities stop at the ends of their grid, so there the stencil moves
+inward.
 """
 
 from collections.abc import Iterator
@@ -11,8 +13,9 @@ import numpy as np
 from sirenscale.numerics import lattice
 from sirenscale.numerics.arrays import Floats, batches
 
-_ORDER = 6  # nodes under each interpolated point; more would ring at the ends of the grid
-MARGIN = _ORDER // 2  # nodes that a centred stencil needs on either side
+_ORDER = 6  # nodes in a stencil; with more, the polynomial would oscillate at the ends of the grid
+#: The number of nodes that a centred stencil needs on either side of its point.
+MARGIN = _ORDER // 2
 _BLOCK = 2**19  # numbers handled at once, so that they stay in the processor's cache
 
 
@@ -22,9 +25,9 @@ def blocks(rows: int, nodes: int) -> Iterator[slice]:
 
 
 def resample(log_p: Floats, positions: Floats) -> Floats:
-    """Polynomials through the nearest nodes: (..., node) → (..., position).
+    """The logarithms `log_p` at other `positions`: (..., node) → (..., position).
 
-    Beside a node of zero density the logarithm is not smooth, and the nearest node stands in.
+    Beside a node of zero density the logarithm is not smooth, so the nearest node's value is used.
     """
     from scipy.sparse import csr_array
 

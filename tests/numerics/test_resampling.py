@@ -1,6 +1,6 @@
 import numpy as np
 
-from sirenscale.diagnostics.resampling import resample
+from sirenscale.numerics.resampling import resample
 
 
 def test_a_polynomial_of_degree_5_is_exact_up_to_both_ends():
