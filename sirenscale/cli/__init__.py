@@ -13,10 +13,15 @@ log = logging.getLogger("sirenscale")
 
 
 def main() -> None:
-    """Exit status: 0 done; 1 something failed or is damaged; 2 bad input; 130 interrupted."""
+    """Runs one command.
+
+    The exit status is 0 when it is done, 1 if something failed or is damaged, 2 for bad input, and
+    130 if it was interrupted.
+    """
     # Work is shared among processes. Idle BLAS threads would only spin and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, and what is left at the end needs no collecting.
+    # Python's garbage collector would slow both the start and the exit. Imports make many objects
+    # but no garbage, and what is left at the exit is freed with the process.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     log.addHandler(logging.StreamHandler())
@@ -31,11 +36,11 @@ def main() -> None:
 
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            if signal.getsignal(number) != signal.SIG_IGN:  # nohup has us ignore SIGHUP
                 signal.signal(number, interrupt)
         _dispatch()
     finally:
-        if stopped:  # whatever error a library has made of the interruption
+        if stopped:  # a library may have turned the interruption into an error of its own
             sys.exit(130)
 
 
@@ -51,5 +56,5 @@ def _dispatch() -> None:
         log.error("error: %s", f"{error.filename}: {error.strerror}." if error.filename else error)
         sys.exit(1)
     except MemoryError:
-        log.error("error: out of memory. Run it with more, or with a smaller catalog.subsample.")
+        log.error("error: out of memory. Give it more memory, or lower catalog.subsample.")
         sys.exit(1)

@@ -164,6 +164,7 @@ def run(
 
 
 def _import_table() -> None:
+    """Imports what the closing table needs, while this process only waits for its workers."""
     import_module("sirenscale.diagnostics.table")
     import_module("dask.array")  # xarray loads it at its first computation
 

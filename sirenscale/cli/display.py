@@ -1,4 +1,4 @@
-"""Plans and progress as text."""
+"""The text that the commands `plan` and `status` print."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ _MOST_FAILURES = 20
 
 
 def _amount(value: float, units: Mapping[str, float]) -> str:
-    """In the largest unit of which there are at least two."""
+    """`value` as text, in the largest of the `units` of which it holds at least two."""
     name = next(
         (name for name, size in reversed(list(units.items())) if value >= 2 * size),
         next(iter(units)),

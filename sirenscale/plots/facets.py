@@ -1,4 +1,7 @@
-"""Spreading the axes of a cube over the rows, columns and curves of a figure."""
+"""Spreading the axes of a cube over the rows, columns and curves of a figure.
+
+As in xarray and seaborn, the panels are called *facets*, and the axis of the curves is the *hue*.
+"""
 
 import itertools
 import math
@@ -34,7 +37,7 @@ class Curve(NamedTuple):
 
 
 def default_pool(results: xr.Dataset, dim: Dims | None) -> Dims:
-    """`dim`, or else the least pooling that leaves few enough lines of sight to draw."""
+    """The user's `dim`, or else the least pooling that leaves few lines of sight to draw."""
     if dim is not None:
         return dim
     if required(results, "rank").sizes.get("los", 1) <= FEW_LINES:
@@ -44,7 +47,7 @@ def default_pool(results: xr.Dataset, dim: Dims | None) -> Dims:
 
 
 def pooling_note(dim: Dims) -> str:
-    """What a caption must say about `dim`."""
+    """The words that tell a reader of the figure what `dim` has pooled."""
     words = {"group": "each group's lines of sight", "los": "all lines of sight"}
     names = [dim] if isinstance(dim, str) else dim
     pooled = [words.get(name, style.plain(name)) for name in names if name != "realization"]
@@ -64,7 +67,10 @@ def common(cells: xr.DataArray) -> list[str]:
 
 
 def chosen(role: str, name: str | None, cells: xr.DataArray, taken: Sequence[str]) -> list[str]:
-    """The user's choice of axis for a `role`; nothing if they made none or it does not vary."""
+    """Checks the axis `name` that the user chose for a `role`, such as "row".
+
+    The list holds that axis. It is empty if the user chose none, or if the axis has one label.
+    """
     known = [other for other in dict.fromkeys(axes(cells) + varying(cells)) if other not in taken]
     if name is not None and name not in known:
         raise InputError(f"Cannot draw {role}={name!r} here. {suggest(name, known)}")
@@ -84,7 +90,10 @@ class Facets:
     def plan(
         cls, cells: xr.DataArray, row: str | None, col: str | None, hue: str | None
     ) -> "Facets":
-        """Follow the user's choices, then Perna et al. 2025, Fig. 5. Further axes add rows."""
+        """Follows the user's choices, and otherwise Perna et al. 2025, Fig. 5.
+
+        Axes that are left over add rows.
+        """
         rows = chosen("row", row, cells, [])
         cols = chosen("col", col, cells, rows)
         hues = chosen("hue", hue, cells, rows + cols)
@@ -155,7 +164,7 @@ class Facets:
         extra: Sequence[style.Entry],
         markers: bool = False,
     ) -> style.Figure:
-        """Add the caption with `notes`, and the legend with `extra` entries."""
+        """Adds the caption with `notes`, and the legend with `extra` entries."""
         entries: list[style.Entry] = []
         for look, where, name in self.curves if self.hue else []:
             marker = style.marker(look) if markers else ""
@@ -177,7 +186,7 @@ class Facets:
 
 
 def _name_row(ax: Axes, title: str, size: float) -> None:
-    """A title to the right of a row's last panel."""
+    """Writes a title to the right of a row's last panel."""
     ax.annotate(
         title,
         xy=(1, 0.5),

@@ -46,7 +46,7 @@ def _figure(*labels: tuple[str, str]) -> tuple[style.Figure, list[Axes]]:
 
 
 def _look(index: int) -> dict[str, Any]:
-    """Dashes would break up a histogram's short steps, so the width tells them apart in print."""
+    """The style of a histogram. Dashes would hide its short steps, so line widths differ."""
     return style.line_style(index, width=(0.8, 1.2, 1.7)[index % 3]) | {"linestyle": "-"}
 
 

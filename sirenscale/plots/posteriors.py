@@ -1,4 +1,4 @@
-"""Single posteriors."""
+"""Plots of single posteriors."""
 
 from typing import Any
 
@@ -16,8 +16,8 @@ from sirenscale.plots import style
 from sirenscale.plots.facets import FEW_LINES, Curve, Facets
 
 _TRUTH: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "zorder": 1}
-_VISIBLE = -8.0  # log density, relative to the peak
-_HEADROOM = 3  # times the highest peak inside the prior
+_VISIBLE = -8.0  # the H0 axis spans all where ln density is within this of its peak: 4σ
+_HEADROOM = 3  # a panel's height is at most this many times its highest peak inside the prior
 
 
 def plot_posteriors(
@@ -60,7 +60,7 @@ def plot_posteriors(
 def _draw(
     ax: Axes, cells: xr.Dataset, curves: list[Curve], start: float, step: float
 ) -> list[float]:
-    """Fill one panel. Returns the values of H0 that its axis must reach."""
+    """Fills one panel, and returns the values of H0 that its axis must include."""
     ends, truths, inner_peaks = [], set(), []
     for look, where, name in curves:
         cell = cells.isel(where)
@@ -93,7 +93,7 @@ def _around_peak(log_p: Floats) -> Floats:
 
 
 def _examples(results: xr.Dataset, drawn: set[str | None]) -> xr.Dataset:
-    """Few lines of sight and one realization, except along the axes that are to be `drawn`."""
+    """Picks a few lines of sight and one realization, unless these axes are to be `drawn`."""
     if results.sizes.get("los", 1) > FEW_LINES and "los" not in drawn:
         groups = pd.Series(results.coords.get("group", results["los"]).values)
         results = results.isel(los=groups.drop_duplicates().index[:FEW_LINES])

@@ -1,4 +1,4 @@
-"""PP plots."""
+"""PP plots: the distribution of the ranks, against the diagonal of a correct analysis."""
 
 import numpy as np
 import xarray as xr
@@ -73,7 +73,7 @@ def _size_text(n: Ints) -> str:
 
 
 def _place_sizes(sizes: dict[Axes, str]) -> str:
-    """The text for the caption if all panels agree. Otherwise each panel shows its own."""
+    """Returns the number of realizations for the caption, or writes each panel's own into it."""
     if len(texts := set(sizes.values())) == 1:
         return texts.pop()
     for ax, text in sizes.items():

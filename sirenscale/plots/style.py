@@ -14,9 +14,9 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from sirenscale.diagnostics.text import label_text, shorten
 
 H0_UNITS = r"km s$^{-1}$ Mpc$^{-1}$"
-SMALL, NORMAL = 8.5, 10.0  # points
+SMALL, NORMAL = 8.5, 10.0  # font sizes, in points
 
-# Okabe and Ito's colours survive colour blindness, and the dashes survive grey print.
+# Colour-blind readers can tell Okabe and Ito's colours apart. The dashes serve in grey print.
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1, 1, 1)))
 _MARKERS = "osD^vPX"
@@ -52,7 +52,10 @@ def marker(index: int) -> str:
 
 
 def plain(value: object, width: int = 32) -> str:
-    """A user's label, such that matplotlib neither reads it as a formula nor misses a glyph."""
+    """A user's label as text that matplotlib draws as it is, in at most `width` characters.
+
+    A $ would start a formula, so it is escaped. So is any character that the font lacks.
+    """
     families = FontProperties().get_family()
     fonts = [get_font(findfont(FontProperties(family=[family]))) for family in families]
     drawable = (
@@ -89,14 +92,14 @@ def _unit(coord: xr.DataArray) -> str:
 
 
 def tidy(ax: Axes) -> None:
-    """Ticks on all four sides, pointing inward."""
+    """Gives a panel ticks on all four sides, pointing inward."""
     ax.tick_params(direction="in", top=True, right=True, labelsize=SMALL, which="both")
     for spine in ax.spines.values():
         spine.set_in_layout(False)  # they take no room outside the panel, and are slow to measure
 
 
 def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
-    """A legend below the panels, in as many columns as fit. The figure grows to hold it."""
+    """Adds a legend below the panels, in as many columns as fit. The figure grows to hold it."""
     if not entries:
         return
     handles, texts = zip(*entries, strict=True)
@@ -120,7 +123,7 @@ def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
 
 
 def add_caption(figure: Figure, parts: Sequence[str]) -> None:
-    """Lines above the panels that say what they all share. The figure grows to hold them."""
+    """Writes above the panels what they all share. The figure grows to hold them."""
     lines: list[str] = []
     letters = 14 * figure.get_figwidth()  # that fit on a line
     for part in filter(None, parts):

@@ -98,7 +98,7 @@ def _draw_excess(figure: style.Figure, ax: Axes, excess: np.ndarray, height: flo
 
 
 def _draw_verdicts(ax: Axes, matrix: np.ndarray, signs: bool) -> list[style.Entry]:
-    """Colour the cells, and return the legend's entries."""
+    """Colours the cells, and returns the legend's entries."""
     rgb = {verdict: to_rgb(colour) for verdict, colour in _COLOURS.items()}
     ax.imshow([[rgb[verdict] for verdict in row] for row in matrix], **_CELLS)
     entries: list[style.Entry] = []
@@ -131,7 +131,7 @@ def _row_names(cells: xr.DataArray, rows: list[str], by_group: bool) -> list[str
 
 
 def _label_rows(ax: Axes, names: list[str], roomy: bool) -> None:
-    """Name each run of equal rows once. Where names would collide, the longer run wins."""
+    """Names each run of rows with equal names once. Where names collide, the longer run wins."""
     lengths = np.array([len(list(run)) for _, run in itertools.groupby(names)])
     starts = np.cumsum(lengths) - lengths
     centres = starts + (lengths - 1) / 2
@@ -146,7 +146,7 @@ def _label_rows(ax: Axes, names: list[str], roomy: bool) -> None:
 
 
 def _label_columns(ax: Axes, cells: xr.DataArray, cols: list[str], inches: float) -> None:
-    """One line of labels for each axis, the innermost next to the cells."""
+    """Writes a line of labels for each axis. The fastest-changing one is next to the cells."""
     ax.set_xticks([])
     across = math.prod(cells.sizes[name] for name in cols)
     span = 1  # how many columns one label covers

@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a cube."""
+"""The report: one HTML page that tells what a cube shows, and needs no network."""

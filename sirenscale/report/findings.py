@@ -1,4 +1,4 @@
-"""The findings of a assessment in plain sentences, worst first."""
+"""The findings of an assessment in plain sentences, worst first."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

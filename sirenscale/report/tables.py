@@ -22,7 +22,7 @@ _HEADINGS = {
 
 @dataclass(frozen=True)
 class HtmlTable:
-    """The worst rows of a assessment."""
+    """The worst rows of an assessment."""
 
     title: str
     columns: list[tuple[str, bool]]  # each heading, and whether numbers stand below it
