@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from sirenscale.physics.cosmology import scaled_distance, volume_element
+from sirenscale.physics.cosmology import MICE_COSMOLOGY
 
 
 def direct_sum(dl, H0, z, w, sigma_dl=0.2, threshold=1550, dtype=np.float32):
@@ -11,7 +11,9 @@ def direct_sum(dl, H0, z, w, sigma_dl=0.2, threshold=1550, dtype=np.float32):
 
     Single precision is the fastest, and so the hardest baseline, though it fails in voids.
     """
-    dl, w, distance = (np.asarray(array, dtype) for array in (dl, w, scaled_distance(z, 0.25)))
+    dl, w, distance = (
+        np.asarray(array, dtype) for array in (dl, w, MICE_COSMOLOGY.scaled_distance(z))
+    )
     total, root = np.zeros(len(H0)), 2**0.5 * sigma_dl
     rows = max(1, 40_000 // len(z))
     work = np.empty((rows, len(z)), dtype)
@@ -36,7 +38,11 @@ def direct_sum_with_kernels(
     """Eqs. 13 and 16 with a kernel for each galaxy on a grid in z, then Eq. 15 over that grid."""
     z = np.linspace(0, 1.5, nodes + 1)[1:]
     width = np.minimum(0.013 * (1 + z) ** 3, 0.015)
-    prior, scale, density = volume_element(z, 0.25) / width, np.sqrt(0.5) / width, np.zeros(nodes)
+    prior, scale, density = (
+        MICE_COSMOLOGY.volume_element(z) / width,
+        np.sqrt(0.5) / width,
+        np.zeros(nodes),
+    )
     z, observed, prior, scale = (array.astype(dtype) for array in (z, observed, prior, scale))
     for start in range(0, len(observed), 16):
         block = np.subtract.outer(observed[start : start + 16], z)

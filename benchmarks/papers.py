@@ -10,7 +10,11 @@ from yardsticks import against_direct, direct_seconds
 
 import sirenscale as ss
 
-UNCERTAIN = {"catalog": {"kind": "clustered"}, "truth": {"redshift_error": "gair"}}
+UNCERTAIN = {
+    "catalog": {"kind": "clustered"},
+    "truth": {"redshift_error": "gair"},
+    "analysis": {"redshift_prior": "volume"},
+}
 #: The galaxies of Gair's cones.
 D15, D21 = sized(48_028, 100), 944
 
@@ -55,7 +59,7 @@ def full(folder):
             "realizations": 100,
             "los": [inputs.gair_cone("D21")],
             "events": {"sigma_dl": sigma_dl},
-            "analysis": {"redshift_likelihood": "full"},
+            "analysis": UNCERTAIN["analysis"] | {"redshift_likelihood": "full"},
         }
         timing = fresh_run(inputs.saved(study, folder), store, "-j", 1)
         ess = ss.open_results(store)["ess"]

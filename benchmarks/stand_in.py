@@ -15,7 +15,7 @@ from harness import sized
 from matplotlib.figure import Figure
 from numpy.polynomial.polynomial import polyval
 
-from sirenscale.physics.cosmology import MICE_OM0, distance_modulus
+from sirenscale.physics.cosmology import MICE_COSMOLOGY
 from sirenscale.universes.built_in import MICE_COUNTS, MICE_EDGES, UNIVERSES
 
 IMAGE = Path(__file__).parents[1] / "docs" / "images" / "stand-in.png"
@@ -46,7 +46,7 @@ def measure(z, mag):
 def draw_cone(rng):
     galaxies = STAND_IN.draw(AREA, rng)
     z = galaxies.z
-    dimming = distance_modulus(z, MICE_OM0) + polyval(z, STAND_IN.k_correction)
+    dimming = MICE_COSMOLOGY.distance_modulus(z) + polyval(z, STAND_IN.k_correction)
     return z, galaxies.columns["abs_mag"] + dimming
 
 

@@ -9,7 +9,7 @@ from yardsticks import against_direct, bare_write, direct_seconds, imports
 
 import sirenscale as ss
 from sirenscale.execution.plan import make_plan
-from sirenscale.inference import inference
+from sirenscale.inference.distance_only.standard_likelihood import StandardLikelihood
 from sirenscale.study.load import bundled_studies
 
 PLAIN = {
@@ -65,13 +65,13 @@ def features(folder):
     plain = seconds(PLAIN)
     row("completeness", seconds(INCOMPLETE), "none", plain)
 
-    events, likelihood = [], inference.log_likelihood
+    events, curves = [], StandardLikelihood.curves
 
-    def counting(observed, *arguments, **options):
-        events.append(observed.dl.size)
-        return likelihood(observed, *arguments, **options)
+    def counting(likelihood, observed, points):
+        events.append(observed.dl.size * (likelihood.refinement == 0))
+        return curves(likelihood, observed, points)
 
-    with mock.patch.object(inference, "log_likelihood", counting):
+    with mock.patch.object(StandardLikelihood, "curves", counting):
         marginalised = seconds(MARGINALISED, repeats=1)
     simulated = 4 * 1000 * 2 * 200  # lines of sight, realizations, thresholds and events
     nodes = sum(events) / simulated

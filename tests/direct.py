@@ -85,20 +85,25 @@ def redshift_grid(sigma_dl, sigma=0.2, scaling="1+z", top=20.0, breaks=()):
     return cells(np.union1d(edges, [z for z in breaks if 1e-5 < z < top]))
 
 
-def smoothed(grid, observed, w, sigma, scaling, outlier_fraction=0, bias=0, depth=None, Om0=0.25):
-    """Σ w p(z | observed) dz on a grid, with a kernel for each galaxy."""
+def smoothed(grid, observed, w, sigma, scaling, outlier_fraction=0, bias=0, depth=None, prior=None):
+    """Σ w p(z | observed) dz on a grid, with a kernel for each galaxy.
+
+    `prior` has the shape (z,) or (galaxy, z). By default it is uniform in comoving volume.
+    """
     z, dz = grid
-    prior, spread, total = volume(z, Om0) * dz, width(z, sigma, scaling), np.zeros(len(z))
+    priors = np.broadcast_to((volume(z) if prior is None else prior) * dz, (len(w), len(z)))
+    spread, total = width(z, sigma, scaling), np.zeros(len(z))
     for start in range(0, len(w), 500):
-        own = observed[start : start + 500, None] - bias
-        residual = np.minimum(((own - z) / spread) ** 2, 400)
-        kernel = (1 - outlier_fraction) * np.exp(-residual / 2) / (np.sqrt(2 * np.pi) * spread)
-        kernel *= prior * (residual < 400)
+        own, prior = observed[start : start + 500, None] - bias, priors[start : start + 500]
+        residual = ((own - z) / spread) ** 2
+        kernel = np.exp(-np.minimum(residual, 400) / 2) / (np.sqrt(2 * np.pi) * spread)
+        kernel *= (1 - outlier_fraction) * (residual < 144)
         if outlier_fraction:
-            inside = prior * (z < depth) / prior[z < depth].sum()
-            stray = volume(np.clip(own, 1e-8, None), Om0) * (own > 0) * (own <= depth)
-            kernel += outlier_fraction * stray * inside
-        total += (w[start : start + 500] / kernel.sum(axis=1)) @ kernel
+            stray = volume(np.clip(own, 1e-8, None)) * (own > 0) * (own <= depth)
+            kernel += outlier_fraction * stray * (z < depth) / (volume(z) * dz)[z < depth].sum()
+        kernel *= prior
+        evidence = kernel.sum(axis=1)
+        total += (w[start : start + 500] / np.where(evidence > 0, evidence, np.inf)) @ kernel
     return total
 
 

@@ -1,20 +1,18 @@
 """Any combination of a study's keys gives the direct sum over its events, or is refused."""
 
-import tempfile
-from pathlib import Path
+from collections import Counter
 
 import direct
 import numpy as np
-from hypothesis import event, given, settings
-from hypothesis import strategies as st
+import pytest
 from mocks import run
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import logsumexp, ndtr
 
 import sirenscale as ss
 from sirenscale.execution.plan import make_plan
+from sirenscale.physics import assumptions
 from sirenscale.physics.delay import delayed_rate
-from sirenscale.study import schema
 from sirenscale.universes.built_in import UNIVERSES
 
 AREA = 0.004
@@ -45,13 +43,14 @@ ANALYSIS = SHARED_KEYS | {
     "selection": ["exact", "step"],
     "gw_likelihood": ["exact", "unnormalized"],
     "redshift_likelihood": ["standard", "full"],
-    "completeness": ["none", "mice", "other"],
+    "completeness": ["truth", "none", "mice", "other"],
+    "redshift_prior": ["catalog", "volume", "flat"],
 }
 
 
 def test_every_key_is_drawn():
-    assert TRUTH.keys() == schema.Truth.model_fields.keys()
-    assert ANALYSIS.keys() == schema.Analysis.model_fields.keys()
+    assert TRUTH.keys() == assumptions.TRUTH.keys()
+    assert ANALYSIS.keys() == assumptions.ANALYSIS.keys()
 
 
 def power_laws(name):
@@ -70,31 +69,56 @@ def power_laws(name):
     return [(epsilon, psi, 0)]
 
 
-def missing(grid, name, epsilon, mag_limit, Om0):
-    """The weight of the galaxies beyond the limit in each cell of the grid."""
+def faintest(z, mag_limit):
+    """The faintest absolute magnitude that the limit keeps at each z."""
+    k_correction = np.polyval(UNIVERSES["uniform"].k_correction[::-1], z)
+    return mag_limit - 5 * np.log10(direct.distance(z) / 100) - 25 - k_correction
+
+
+def weight_fainter_than(abs_mag, name, epsilon):
+    """∫ L^ε dn per (Mpc/h)³, for a named luminosity function or else the true one."""
     mice = {"phi_star": 0.0149, "M_star": -20.44, "alpha": -1.05, "M_faint": -18.9}
-    own, (z, dz) = MODELS["luminosity_function"].get(name, mice), grid
+    own = MODELS["luminosity_function"].get(name, mice)
     M = np.linspace(own["M_faint"], -27, 20_000)
     x = 10 ** (-0.4 * (M - own["M_star"]))
     per_mag = own["phi_star"] * 0.4 * np.log(10) * x ** (own["alpha"] + 1) * np.exp(-x)
     fainter = cumulative_trapezoid(per_mag * direct.luminosity(M) ** epsilon, -M, initial=0)
-    k_correction = np.polyval(UNIVERSES["uniform"].k_correction[::-1], z)
-    limit = mag_limit - 5 * np.log10(direct.distance(z) / 100) - 25 - k_correction
-    steradians = AREA * (np.pi / 180) ** 2
-    return steradians * direct.volume(z, Om0) * dz * np.interp(-limit, -M, fainter) * (z < 1.417)
+    return np.interp(-abs_mag, -M, fainter)
 
 
-def hosts(seen, analysis, epsilon, share, mag_limit, grid):
+def missing(grid, name, epsilon, mag_limit):
+    """The weight of the galaxies beyond the limit in each cell of the grid."""
+    z, dz = grid
+    volumes = AREA * (np.pi / 180) ** 2 * direct.volume(z) * dz * (z < 1.417)
+    return volumes * weight_fainter_than(faintest(z, mag_limit), name, epsilon)
+
+
+def priors(z, abs_mag, name, epsilon, mag_limit):
+    """Each galaxy's prior. The catalogue's is that of the visible weight in its class."""
+    if name != "catalog":
+        return direct.volume(z) if name == "volume" else np.ones(len(z))
+    if mag_limit == "none":
+        return direct.volume(z) * (z < 1.417)
+    number = np.minimum((-18.9 - abs_mag[:, None]) // 0.75, 5)
+    faint, bright = -18.9 - 0.75 * number, np.where(number < 5, -19.65 - 0.75 * number, -27)
+    visible = np.clip(faintest(z, mag_limit), bright, faint)
+    ends = [weight_fainter_than(end, "truth", epsilon) for end in (bright, visible)]
+    return direct.volume(z) * (z < 1.417) * (ends[0] - ends[1])
+
+
+def hosts(seen, analysis, epsilon, share, grid):
     """Redshifts and weights, before ψ and z_max."""
-    error, Om0 = ERRORS[analysis["redshift_error"]], analysis["Om0"]
-    z, w = seen["z_observed"].values, direct.luminosity(seen["abs_mag"].values) ** epsilon / share
+    error, mag_limit = ERRORS[analysis["redshift_error"]], analysis["mag_limit"]
+    abs_mag = seen["abs_mag"].values
+    z, w = seen["z_observed"].values, direct.luminosity(abs_mag) ** epsilon / share
     if "sigma" in error:
-        z, w = grid[0], direct.smoothed(grid, z, w, **error, depth=1.417, Om0=Om0)
+        prior = priors(grid[0], abs_mag, analysis["redshift_prior"], epsilon, mag_limit)
+        z, w = grid[0], direct.smoothed(grid, z, w, **error, depth=1.417, prior=prior)
     else:
         z = z - error.get("bias", 0)
         z, w = z[z > 0], w[z > 0]
     if analysis["completeness"] != "none" and mag_limit != "none":
-        added = missing(grid, analysis["completeness"], epsilon, mag_limit, Om0)
+        added = missing(grid, analysis["completeness"], epsilon, mag_limit)
         z, w = np.append(z, grid[0]), np.append(w, added)
     return z, w
 
@@ -112,11 +136,14 @@ def average_over_redshifts(dl, H0, kernels, w, grid, rate, given, rng):
     return total
 
 
-def direct_sum(study, store, los, H0, rng):
+def direct_sum(study, labels, store, los, H0, rng):
+    """For the cell of the cube whose truth has these `labels`."""
     truth = {key: values[0] for key, values in TRUTH.items()} | study["truth"]
+    truth |= {name.removeprefix("true_"): label for name, label in labels.items()}
     analysis = {key: values[0] for key, values in ANALYSIS.items()} | truth | study["analysis"]
     sigma_dl, threshold = study["events"]["sigma_dl"], study["events"]["threshold"]
-    events, seen = ss.events(store, los, realization=1), ss.galaxies(store, los, realization=1)
+    events = ss.events(store, los, realization=1, **labels)
+    seen = ss.galaxies(store, los, realization=1, **labels)
     z_max = 20 if analysis["z_max"] == "none" else analysis["z_max"]
     fine = np.geomspace(1e-5, 20, 100_000)
     edges = np.interp(threshold * H0, direct.distance(fine, analysis["Om0"]), fine)
@@ -127,11 +154,12 @@ def direct_sum(study, store, los, H0, rng):
 
     if analysis["redshift_likelihood"] == "full" and "sigma" in ERRORS[analysis["redshift_error"]]:
         [(epsilon, psi, _)], z = power_laws(analysis["f_rate"]), grid[0]
-        kernels = [
-            hosts(seen.isel(galaxy=[j]), analysis, 0, 1, "none", grid)[1]
+        kernels = np.array([
+            hosts(seen.isel(galaxy=[j]), analysis, epsilon, 1, grid)[1]
             for j in range(seen.sizes["galaxy"])
-        ]
-        w = direct.luminosity(seen["abs_mag"].values) ** epsilon
+        ])  # fmt: skip
+        kernels = kernels[kernels.any(axis=1)]
+        w = kernels.sum(axis=1)
         return average_over_redshifts(
             events["dl"].values, H0, kernels, w, z, psi(z) * (z < z_max), given, rng
         )
@@ -146,7 +174,7 @@ def direct_sum(study, store, los, H0, rng):
             ).values
             whole = ss.galaxies(study | {"catalog": {"kind": "uniform"}}, member).sizes["galaxy"]
             share = ss.galaxies(store, member).sizes["galaxy"] / whole
-            z, w = hosts(own, analysis, epsilon, share, truth["mag_limit"], grid)
+            z, w = hosts(own, analysis, epsilon, share, grid)
             parts.append(direct.terms(dl, H0, z, w * psi(z) * (z < z_max), **given))
             counts.append(len(dl))
         numerators, denominators = np.swapaxes(parts, 0, 1)
@@ -156,20 +184,21 @@ def direct_sum(study, store, los, H0, rng):
     return logsumexp(curves, axis=0)
 
 
-@settings(max_examples=100)
-@given(seed=st.integers(0, 2**32))
-def test_a_study_gives_the_direct_sum_or_is_refused_by_plan(seed):
-    rng = np.random.default_rng(seed)
-
+def random_study(rng):
     def pick(values):
         return values[rng.integers(len(values))]
 
     def some(keys):
         return {key: pick(values) for key, values in keys.items() if rng.random() < 0.5}
 
-    isotropic = pick([False, True, True])
-    study = MODELS | {
-        "seed": seed,
+    isotropic, truth, analysis = pick([False, True, True]), some(TRUTH), some(ANALYSIS)
+    if rng.random() < 0.6:  # Several truths share one task, and with it the caches.
+        key = pick(list(TRUTH))
+        truth[key] = [TRUTH[key][n] for n in rng.choice(len(TRUTH[key]), 2, replace=False)]
+    if "mag_limit" not in truth and rng.random() < 0.8:
+        analysis.pop("completeness", None)
+    return MODELS | {
+        "seed": int(rng.integers(2**32)),
         "realizations": 2,
         "catalog": {"kind": "uniform", "subsample": pick(["all", 100])},
         "los": [{"name": "a", "area_deg2": AREA, "count": 1 + isotropic, "isotropic": isotropic}],
@@ -179,24 +208,34 @@ def test_a_study_gives_the_direct_sum_or_is_refused_by_plan(seed):
             "sigma_dl": pick([0.1, 0.3]),
         },
         "H0": {"min": 50, "max": 90, "points": 41},
-        "truth": some(TRUTH),
-        "analysis": some(ANALYSIS),
+        "truth": truth,
+        "analysis": analysis,
     }
-    if "mag_limit" in study["truth"]:
-        study["analysis"].setdefault("completeness", pick(ANALYSIS["completeness"]))
-    elif rng.random() < 0.8:
-        study["analysis"].pop("completeness", None)
-    try:
-        make_plan(study)
-    except ss.InputError as refusal:
-        event("refused")
-        assert any(key in str(refusal) for key in ANALYSIS | TRUTH)
-        return
 
-    los, H0 = "a/all" if isotropic else "a/000", np.linspace(50, 90, 41)
-    with tempfile.TemporaryDirectory() as folder:
-        cell = run(study, Path(folder)).sel(los=los, realization=1).squeeze()
-        exact = direct_sum(study, Path(folder) / "store.zarr", los, H0, rng)
-    sampled = np.isfinite(cell.get("ess", np.inf))
-    event("sampled" if sampled else "compared")
-    assert direct.cdf_error(cell["log_posterior"], exact, H0) < (0.04 if sampled else 1e-3)
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_study_gives_the_direct_sum_or_is_refused_by_plan(seed, tmp_path):
+    rng, counts, H0 = np.random.default_rng(seed), Counter(), np.linspace(50, 90, 41)
+    for number in range(20):
+        study, folder = random_study(rng), tmp_path / str(number)
+        try:
+            make_plan(study)
+        except ss.InputError as refusal:
+            assert any(key in str(refusal) for key in ANALYSIS | TRUTH)
+            continue
+        los = "a/all" if study["los"][0]["isotropic"] else "a/000"
+        results = run(study, folder).sel(los=los, realization=1)
+        lists = {f"true_{k}": own for k, own in study["truth"].items() if isinstance(own, list)}
+        places = [{dim: place} for dim in lists for place in range(2)]
+        for place in places or [{}]:
+            labels = {dim: lists[dim][own] for dim, own in place.items()}
+            cell = results.isel(place).squeeze()
+            exact = direct_sum(study, labels, folder / "store.zarr", los, H0, rng)
+            sampled = bool(np.isfinite(cell.get("ess", np.inf)))
+            error = direct.cdf_error(cell["log_posterior"], exact, H0)
+            assert error < (0.04 if sampled else 1e-3), (study, labels)
+            counts["exact"] += not sampled
+        counts["with several truths"] += bool(lists)
+    # A fault that had every study refused must not pass for agreement.
+    assert counts["exact"] >= 15
+    assert counts["with several truths"] >= 5

@@ -1,92 +1,121 @@
 """Checking the arguments of the functions on bare arrays, and building the physics from them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, create_model
 
 from sirenscale.errors import InputError
-from sirenscale.inference.inference import Inference
-from sirenscale.inference.observed_catalog import Catalog
+from sirenscale.inference.observed_catalog import CachedCatalog, ObservedCatalog
 from sirenscale.numerics.arrays import Floats
-from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
+from sirenscale.numerics.cache import Cache
+from sirenscale.physics import detectors
+from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis
+from sirenscale.physics.cosmology import MAX_REDSHIFT, Cosmology
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes
+from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes, hashable
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
-from sirenscale.study import quantities, schema, seeds
-from sirenscale.study.assumptions import BUILT_IN_MODELS
-from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
+from sirenscale.study import quantities, schema
+from sirenscale.study.key_fields import one_value
 from sirenscale.study.validation import Real, Table, explain, known
+
+_CACHE_BYTES = 2**26  # enough for the hosts at all nodes of a range
 
 #: The units of the arguments that are arrays. Weights and further columns may have any.
 _UNITS = {"dl": "Mpc", "H0": quantities.HUBBLE_UNIT, "z": quantities.NO_UNIT, "abs_mag": "mag"}
 
 
-class Options(Table):
+class Circumstances(Table):
+    """The arguments that in a study come from other tables than [analysis]."""
+
     sigma_dl: schema.SigmaDl = 0.2
     threshold: schema.Threshold = 1550
-    f_rate: str | HostTable = "uniform"
-    Om0: schema.Density = MICE_OM0
-    z_max: schema.Redshift | schema.Nothing | None = None
-    redshift_error: str | RedshiftErrorTable = "none"
-    selection: schema.Selection = "exact"
-    gw_likelihood: schema.GwLikelihood = "exact"
-    redshift_likelihood: schema.RedshiftLikelihood = "standard"
-    completeness: str | SchechterTable = "none"
-    mag_limit: schema.MagLimit | None = None
+    detector: str = "distance"
+    mag_limit: one_value(replace(TRUTH["mag_limit"], words={})) | None = None  # type: ignore[valid-type]
     area_deg2: schema.Area | None = None
     k_correction: list[Real] | None = None
     depth: schema.Redshift | None = None
+    catalog_Om0: schema.Density | None = None
     seed: int = 0
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
+def _analysis_fields() -> dict[str, Any]:
+    """The keys of [analysis], each with one value. A model may be a dict with its table's keys."""
+    fields = {}
+    for name, key in _KEYS.items():
+        kind = one_value(key)
+        if key.table:
+            kind |= get_args(schema.Study.model_fields[key.table].annotation)[1]
+        default = "none" if key.default == FOLLOW else key.default  # There is no truth to follow.
+        fields[name] = kind, Field(default, description=key.meaning)
+    return fields
+
+
+#: A call has one line of sight, so it needs no selection on the sky.
+_KEYS = {name: key for name, key in ANALYSIS.items() if name != "sky_selection"}
+_Options = create_model("Options", __base__=Circumstances, **_analysis_fields())
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the arguments of one call stand for."""
+
+    options: Circumstances
+    analysis: Analysis
+    catalog: CachedCatalog
+
+
+def read_options(given: Mapping[str, Any]) -> Circumstances:
     try:
-        return Options.model_validate(given)
+        return _Options.model_validate(given)
     except ValidationError as error:
         raise InputError(explain(error, given)) from None
 
 
-def _model(key: str, choice: str | HostTable | RedshiftErrorTable | SchechterTable) -> Any:
-    if not isinstance(choice, str):
-        return choice.build()
+def read_detector(options: Circumstances) -> detectors.DistanceDetector:
+    name = _known(options.detector, list(detectors.BUILT_IN), "detector")
+    return detectors.BUILT_IN[name](options.sigma_dl)
+
+
+def _known(word: str, choices: list[str], key: str) -> str:
     try:
-        return BUILT_IN_MODELS[key][known(choice, list(BUILT_IN_MODELS[key]), key)]
+        return str(known(word, choices, key))
     except ValueError as error:
         raise InputError(str(error)) from None
 
 
-def read_analysis(
-    z: ArrayLike, weights: ArrayLike | None, given: dict[str, Any]
-) -> tuple[Options, Inference]:
+def _value(name: str, given: Any) -> Any:
+    """The field of `Analysis` for which an argument stands."""
+    key = _KEYS[name]
+    if isinstance(given, Table):
+        return given.build()  # type: ignore[attr-defined]
+    if key.table:
+        given = _known(given, [word for word in key.words if word != FOLLOW], name)
+    value = key.words.get(given, given)
+    return hashable(value) if isinstance(value, HostModel) else value
+
+
+def read_call(z: ArrayLike, weights: ArrayLike | None, given: dict[str, Any]) -> Call:
     arrays = {"abs_mag": given.pop("abs_mag", None), "weights": weights, **given.pop("columns", {})}
     own_model = Plugin(given.pop("f_rate")) if isinstance(given.get("f_rate"), HostModel) else None
     options = read_options(
         {key: value for key, value in given.items() if not _is_no_cut(key, value)}
     )
-    analysis = Analysis(
-        f_rate=own_model or _model("f_rate", options.f_rate),
-        Om0=options.Om0,
-        z_max=options.z_max if isinstance(options.z_max, float) else np.inf,
-        redshift_error=_model("redshift_error", options.redshift_error),
-        selection=options.selection,
-        gw_likelihood=options.gw_likelihood,
-        redshift_likelihood=options.redshift_likelihood,
-        completeness=_model("completeness", options.completeness),
-    )
+    values = {name: _value(name, getattr(options, name)) for name in _KEYS}
+    analysis = Analysis(**values, detector=read_detector(options))
+    analysis = replace(analysis, f_rate=own_model or analysis.f_rate)
     if reason := analysis.conflict():
         raise InputError(reason)
     catalog = _catalog(z, arrays, options, analysis)
-    return options, Inference([catalog], analysis, lambda _: seeds.generator(options.seed, "full"))
+    return Call(options, analysis, CachedCatalog(lambda: catalog, None, Cache(_CACHE_BYTES)))
 
 
 def _catalog(
-    z: ArrayLike, arrays: Mapping[str, ArrayLike | None], options: Options, analysis: Analysis
-) -> Catalog:
+    z: ArrayLike, arrays: Mapping[str, ArrayLike | None], options: Circumstances, analysis: Analysis
+) -> ObservedCatalog:
     columns = _galaxy_columns(z, arrays)
     z = read_vector(
         columns.pop("z"), "z", -2 if analysis.redshift_error.sigma else 1e-30, MAX_REDSHIFT
@@ -94,7 +123,8 @@ def _catalog(
     needed = {name for model in extremes(analysis.f_rate) for name in model.columns}
     if lacking := needed - columns.keys():
         raise InputError(f"This f_rate needs the galaxies' {lacking.pop()}.")
-    limit = _limit(options, analysis)
+    cosmology = Cosmology(options.catalog_Om0 or analysis.Om0)
+    limit = _limit(options, analysis, cosmology)
     if limit is None and not (len(z) and columns.get(GIVEN_WEIGHT, np.ones(1)).any()):
         raise InputError("There is no possible host: z is empty, or all weights are 0.")
     if limit is None and GIVEN_WEIGHT in columns:
@@ -102,7 +132,7 @@ def _catalog(
 
     galaxies = Galaxies.sorted(z, columns, options.area_deg2)
     galaxies = replace(galaxies, z_range=(0.0, options.depth or max(float(galaxies.z[-1]), 1e-3)))
-    return Catalog(lambda: galaxies, None, limit)
+    return ObservedCatalog(galaxies, cosmology, limit)
 
 
 def _galaxy_columns(z: ArrayLike, arrays: Mapping[str, ArrayLike | None]) -> dict[str, Floats]:
@@ -125,10 +155,12 @@ def _galaxy_columns(z: ArrayLike, arrays: Mapping[str, ArrayLike | None]) -> dic
 
 
 def _is_no_cut(key: str, value: Any) -> bool:
-    return key == "z_max" and isinstance(value, float) and value == np.inf
+    return key == "z_max" and (value is None or (isinstance(value, float) and value == np.inf))
 
 
-def _limit(options: Options, analysis: Analysis) -> MagnitudeLimit | None:
+def _limit(
+    options: Circumstances, analysis: Analysis, cosmology: Cosmology
+) -> MagnitudeLimit | None:
     if analysis.completeness is None:
         if options.mag_limit is not None:
             raise InputError("mag_limit has no effect without completeness.")
@@ -137,7 +169,7 @@ def _limit(options: Options, analysis: Analysis) -> MagnitudeLimit | None:
         options.area_deg2 and options.k_correction and options.depth
     ):
         raise InputError("completeness needs mag_limit, area_deg2, k_correction and depth.")
-    return MagnitudeLimit(options.mag_limit, tuple(options.k_correction), options.Om0)
+    return MagnitudeLimit(options.mag_limit, tuple(options.k_correction), cosmology)
 
 
 def read_vector(values: ArrayLike, name: str, low: float, high: float) -> Floats:

@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError, suggest
-from sirenscale.execution.tasks.experiment import Block
+from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.physics.assumptions import OBSERVATION_KEYS
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
@@ -21,7 +22,11 @@ from sirenscale.study import checks, ingest, quantities
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import TRUTH_KEYS, Label, text
 from sirenscale.study.load import StudyLike, load_study
+from sirenscale.study.observing import CatalogChoice, Observer
 from sirenscale.study.sky import Sky
+
+#: The settings that change the analyst's catalogue, but not the events.
+_OBSERVATION = tuple(f"true_{key}" for key in OBSERVATION_KEYS)
 
 _ATTRIBUTES = {
     "z": {"long_name": "true redshift", "units": "1"},
@@ -46,7 +51,7 @@ def galaxies(
     such as `subsample=3000`. An isotropic line of sight gives all its members, named in `member`.
     """
     sky = _sky(study, los)
-    seen = ("true_redshift_error", "true_mag_limit", "true_Om0") if realization is not None else ()
+    seen = _OBSERVATION if realization is not None else ()
     if "all" in sky.campaign.cube.values("subsample"):
         labels = {"subsample": "all"} | labels
     cell = _cell(sky.campaign, {"los": los} | labels, ("los", "subsample", *seen))
@@ -54,15 +59,16 @@ def galaxies(
     parts: list[Galaxies] = []
     tables = []
     for member in members:
-        catalog = sky.catalog(
-            cell["los"], member, cell["subsample"], sky.campaign.models.truth(cell)
-        )
-        parts.append(
-            sky.galaxies(member, cell["subsample"]) if realization is None else catalog.galaxies()
-        )
-        tables.append({"z": parts[-1].z, **parts[-1].columns})
-        if realization is not None:
-            tables[-1]["z_observed"] = catalog.observed(_realization(sky.campaign, realization))
+        if realization is None:
+            parts.append(sky.galaxies(member, cell["subsample"]))
+            tables.append({"z": parts[-1].z, **parts[-1].columns})
+            continue
+        observation = sky.campaign.models.truth(cell).observation
+        choice = CatalogChoice(cell["los"], member, cell["subsample"], observation)
+        catalog = Observer(sky).catalog(choice)
+        observed = catalog.observed(_realization(sky.campaign, realization))
+        parts.append(catalog.galaxies)
+        tables.append({"z": parts[-1].z, **parts[-1].columns, "z_observed": observed})
     columns = {
         name: np.concatenate([table[name] for table in tables])
         for name in tables[0]
@@ -96,19 +102,20 @@ def events(
         "threshold": threshold,
         "n_gw": max(campaign.cube.values("n_gw")),
     } | labels
-    unseen = ("true_redshift_error", "true_mag_limit")
     cell = _cell(
-        campaign, labels, ("los", "threshold", *(key for key in TRUTH_KEYS if key not in unseen))
+        campaign,
+        labels,
+        ("los", "threshold", *(key for key in TRUTH_KEYS if key not in _OBSERVATION)),
     )
     number = np.array([_realization(campaign, realization)])
-    block = Block(sky, cell, number, [cell["threshold"]], [cell["n_gw"]])
-    found = block.simulate()
+    experiment = Experiment(Observer(sky), cell, number, [cell["threshold"]], [cell["n_gw"]])
+    found = experiment.simulate()
     columns = {"dl": found.dl[0, 0], "z_host": found.z_host[0, 0]}
     if campaign.lines[cell["los"]].isotropic:
-        columns["member"] = np.array(block.members, object)[found.los[0, 0]]
+        columns["member"] = np.array(experiment.members, object)[found.los[0, 0]]
     scalars = {name: cell[name] for name in ("los", "threshold", "sigma_dl")}
-    scalars |= {"realization": number[0], "H0_true": block.H0_true[0]}
-    found_events = _dataset("event", columns).assign_attrs(block.drawn_parameters())
+    scalars |= {"realization": number[0], "H0_true": experiment.H0_true[0]}
+    found_events = _dataset("event", columns).assign_attrs(experiment.drawn_parameters())
     return found_events.assign_coords(
         {name: ((), value, attributes(name)) for name, value in scalars.items()}
     )

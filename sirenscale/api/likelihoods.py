@@ -6,16 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sirenscale.api.arguments import read_analysis, read_options, read_vector
+from sirenscale.api.arguments import read_call, read_detector, read_options, read_vector
 from sirenscale.errors import InputError, RunError
-from sirenscale.inference.events import Events
-from sirenscale.inference.host_sums import log_detected_weight, log_event_density
-from sirenscale.inference.standard_likelihood import lattice_step
+from sirenscale.inference.distance_only.choice import likelihood_of
+from sirenscale.inference.distance_only.events import DistanceEvents
+from sirenscale.inference.distance_only.host_sums import (
+    ScaledThresholds,
+    log_detected_weight,
+    log_event_density,
+)
+from sirenscale.inference.distance_only.standard_likelihood import (
+    NO_HOST,
+    NONE_WITHIN,
+    StandardLikelihood,
+)
+from sirenscale.inference.inference import Inference
+from sirenscale.inference.likelihood import H0Points, with_grid
+from sirenscale.inference.smooth_hosts import AssumedRedshifts
 from sirenscale.numerics.arrays import Floats
-from sirenscale.physics import detector
-from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, scaled_distance
-from sirenscale.physics.hosts import HostFamily, HostModel, own_weights
-from sirenscale.physics.redshift_errors import SmoothedCatalogs
+from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
+from sirenscale.physics.hosts import HostFamily, PowerLaw, own_weights
+from sirenscale.physics.redshift_posteriors import SmoothedCatalogs
+from sirenscale.study import seeds
 from sirenscale.study.quantities import HUBBLE_UNIT, number, numbers
 
 
@@ -35,27 +47,29 @@ def log_likelihood(
 
     - `f_rate` multiplies `weights`. Give `abs_mag`, or `columns={name: values}`, if it reads them.
     - `completeness` needs `mag_limit`, `area_deg2`, `k_correction` and the `depth` in redshift.
-    - `outlier_fraction` uses `depth` too, which is by default the greatest `z`.
+    - `outlier_fraction` and the default `redshift_prior` use `depth` too, which is by default the
+      greatest `z`. That prior is fitted to the given redshifts, allowing for their errors.
+    - `catalog_Om0` gives the catalogue's own volumes and magnitudes. By default it is `Om0`.
     - The full likelihood draws from `seed`.
     """
-    options, inference = read_analysis(
-        z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold}
-    )
-    dl, H0 = read_vector(dl, "dl", -1e9, options.threshold), numbers(H0, "H0", HUBBLE_UNIT)
+    call = read_call(z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold})
+    dl, H0 = read_vector(dl, "dl", -1e9, call.options.threshold), numbers(H0, "H0", HUBBLE_UNIT)
     grid_H0 = read_vector(H0, "H0", 0.1, 1e4)
     if not len(dl):
         return np.zeros(np.shape(H0))
     if not len(grid_H0):
         raise InputError("H0 is empty.")
-    events = Events.single(dl, options.threshold, options.sigma_dl)
-    grid = None
-    if inference.needs_grid:
-        grid = inference.grid(events, grid_H0.min(), max(grid_H0.max(), 1.001 * grid_H0.min()))
-    curves, _ = inference.log_likelihood(events, grid, grid_H0)
-    values = curves.whole().ravel()[-len(grid_H0) :]
-    if np.isnan(values).any():
-        raise RunError(inference.failure)
-    return values.reshape(np.shape(H0))
+    events, points = DistanceEvents.single(dl, call.options.threshold), H0Points(grid_H0)
+    likelihood = likelihood_of(
+        call.analysis, [call.catalog], lambda _: seeds.generator(call.options.seed, "full")
+    )
+    if likelihood.needs_grid:
+        low, high = grid_H0.min(), max(grid_H0.max(), 1.001 * grid_H0.min())
+        points = with_grid(points, Inference(likelihood).grid(events, low, high))
+    curves = likelihood.curves(events, points)
+    for reason in curves.failures:
+        raise InputError(reason) if reason in (NO_HOST, NONE_WITHIN) else RunError(reason)
+    return curves.whole().ravel()[-len(grid_H0) :].reshape(np.shape(H0))
 
 
 def single_event_likelihood(
@@ -72,27 +86,23 @@ def single_event_likelihood(
     Below the threshold this is the distribution of detected events. `analysis` is as for
     `log_likelihood`, without ranges, the full likelihood or the step selection.
     """
-    options, inference = read_analysis(
-        z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold}
-    )
-    assumed, dl = inference.analysis, numbers(dl, "dl", "Mpc")
+    call = read_call(z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold})
+    assumed, dl = call.analysis, numbers(dl, "dl", "Mpc")
     hubble = read_vector(number(H0, "H0", HUBBLE_UNIT), "H0", 0.1, 1e4)
     if isinstance(assumed.f_rate, HostFamily) or assumed.is_full or assumed.selection == "step":
         raise InputError(
             "single_event_likelihood takes no ranges, full likelihood or step selection."
         )
-    step = lattice_step(options.sigma_dl, 1)
-    [(_, sources)] = inference.catalogs[0].sources(
-        assumed.f_rate, assumed, np.zeros(1, np.intp), options.sigma_dl, step
-    )
-    distance = scaled_distance(sources.z, assumed.Om0) / hubble
-    density = log_event_density(
-        read_vector(dl, "dl", -1e9, 1e9), distance, sources.weight, options.sigma_dl, assumed
-    )
-    detected = log_detected_weight(
-        distance, sources.weight, np.array([options.threshold]), options.sigma_dl
-    )
-    return np.asarray(np.exp(density - detected).reshape(np.shape(dl)))
+    likelihood = StandardLikelihood([call.catalog], assumed, assumed.f_rate)
+    [(_, hosts)] = likelihood.hosts(0, n_gw=1).distributions(np.zeros(1, np.intp))
+    if not hosts.weight.any():
+        raise InputError(NO_HOST)
+    density = log_event_density(read_vector(dl, "dl", -1e9, 1e9) * hubble, hosts, assumed)
+    scaled = ScaledThresholds((call.options.threshold,), tuple(hubble))
+    density -= log_detected_weight(hosts, scaled, assumed).item()
+    # The density was per unit of distance × H0. The unnormalized likelihood has no unit.
+    factor = hubble if assumed.gw_likelihood == "exact" else 1
+    return np.asarray((factor * np.exp(density)).reshape(np.shape(dl)))
 
 
 def detection_probability(dl: ArrayLike, sigma_dl: float = 0.2, threshold: float = 1550) -> Floats:
@@ -100,9 +110,8 @@ def detection_probability(dl: ArrayLike, sigma_dl: float = 0.2, threshold: float
     options = read_options({"sigma_dl": sigma_dl, "threshold": threshold})
     dl = numbers(dl, "dl", "Mpc")
     true = np.maximum(read_vector(dl, "dl", 0, np.inf), 1e-100)
-    return detector.detection_probability(true, options.threshold, options.sigma_dl).reshape(
-        np.shape(dl)
-    )
+    probability = read_detector(options).detection_probability(true, options.threshold)
+    return probability.reshape(np.shape(dl))
 
 
 def redshift_density(
@@ -111,18 +120,22 @@ def redshift_density(
     weights: ArrayLike | None = None,
     redshift_error: str | Mapping[str, Any] = "gair",
     Om0: float = MICE_OM0,
+    redshift_prior: str = "volume",
 ) -> Floats:
-    """The normalised p(z) of galaxies with `observed` redshifts (Gair et al. 2023, Eq. 13)."""
-    _, inference = read_analysis(observed, weights, {"redshift_error": redshift_error, "Om0": Om0})
-    error, galaxies = inference.analysis.redshift_error, inference.catalogs[0].galaxies()
+    """The normalised p(z) of galaxies with `observed` redshifts.
+
+    The defaults give Eq. 13 of Gair et al. 2023, with their errors and their prior.
+    """
+    given = {"redshift_error": redshift_error, "Om0": Om0, "redshift_prior": redshift_prior}
+    call = read_call(observed, weights, given)
+    error, galaxies = call.analysis.redshift_error, call.catalog.load().galaxies
     if not error.sigma:
         raise InputError(
             "redshift_density needs a redshift_error: exact redshifts have no density."
         )
-    weight = own_weights(HostModel(), galaxies)
-    smoothed = SmoothedCatalogs(
-        [galaxies.z], weight / weight.sum(), error, galaxies.z_range[1], Om0
-    )
+    weight = own_weights(PowerLaw(), galaxies)
+    model = call.catalog.get(AssumedRedshifts.of(call.analysis, PowerLaw()))
+    smoothed = SmoothedCatalogs([galaxies.z], weight / weight.sum(), model)
     z = numbers(z, "z")
     points = np.maximum(read_vector(z, "z", 0, MAX_REDSHIFT), 1e-30)
     return smoothed.density(points).reshape(np.shape(z))

@@ -92,11 +92,13 @@ def make_plan(
             raise _refusal(root, f"the code of {name} has changed")
 
     grown = before is None or before.campaign.cube.axes != campaign.cube.axes
-    holdings = _read_files(campaign, before, root, spool, check_stored=grown)
+    hosts = viability.Viability()
+    holdings = _read_files(campaign, before, root, spool, hosts, check_stored=grown)
     if grown:
         sky = Sky(campaign, {}.__getitem__)  # type: ignore[arg-type]
         for los in viability.doubtful(campaign):
-            viability.check_galaxies(sky, los)
+            hosts.check(sky, los)
+        hosts.finish()
 
     costs = cost.costs(campaign, {los: held.count for los, held in holdings.items()})
     if before:
@@ -121,6 +123,7 @@ def _read_files(
     before: Manifest | None,
     root: Path | None,
     spool: Path | None,
+    hosts: viability.Viability,
     check_stored: bool,
 ) -> dict[str, Holding]:
     """Reads and checks the lines of sight that the store lacks, or whose files have changed."""
@@ -143,7 +146,7 @@ def _read_files(
         if check_stored:
             stored = stored_galaxies.StoredSky(root, replace(before, campaign=campaign))
             for los in holdings:
-                viability.check_galaxies(stored, los)
+                hosts.check(stored, los)
 
     latest: dict[str, Galaxies] = {}
     sky = Sky(campaign, latest.pop)
@@ -161,7 +164,7 @@ def _read_files(
                         f"{held.count:,} with {held.sha256[column][:8]}",
                     )
         latest[los] = needed
-        viability.check_galaxies(sky, los)
+        hosts.check(sky, los)
         if spool:
             file = spool / Path(stored_galaxies.key(los, held.sha256)).name
             file.write_bytes(stored_galaxies.pack(Sample.whole(galaxies)))

@@ -1,1 +1,4 @@
-"""From events and a catalogue to posteriors of H0: the likelihoods and their integrals."""
+"""From events and a catalogue to posteriors of H0: likelihoods, marginalising and summaries.
+
+`inference.Inference` takes any `likelihood.Likelihood`. Each kind of event has a folder of its own.
+"""

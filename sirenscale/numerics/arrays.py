@@ -1,6 +1,6 @@
 """Names for the array types, and working through arrays in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,10 @@ Floats = NDArray[np.float64]
 #: In single or double precision.
 AnyFloats = NDArray[np.floating]
 Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+#: So many numbers, with a few intermediate results, fit into a processor's second-level cache.
+CACHE_BATCH = 2**14
 
 
 def batches(total: int, length: int) -> Iterator[slice]:
@@ -16,10 +20,19 @@ def batches(total: int, length: int) -> Iterator[slice]:
     return (slice(start, min(start + length, total)) for start in range(0, total, length))
 
 
-def reuse_freed_memory() -> None:
-    """Once it has freed a block this large, glibc keeps freed memory for NumPy's next arrays.
+def apply_in_batches(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """`function(values)`, several times faster on millions of values as it stays in the cache."""
+    result = np.empty(len(values))
+    for batch in batches(len(values), CACHE_BATCH):
+        result[batch] = function(values[batch])
+    return result
 
-    Otherwise each batch would have all its pages faulted in again.
+
+def reuse_freed_memory() -> None:
+    """Makes the C library keep freed memory for NumPy's next arrays.
+
+    glibc does so for arrays up to the size of the largest that it has freed, to at most 32 MiB.
+    Otherwise each batch would have to ask the operating system for all its memory again.
     """
     np.empty(2**25 - 2**16, np.uint8)
 

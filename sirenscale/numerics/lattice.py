@@ -1,14 +1,14 @@
 """Lagrange interpolation on evenly spaced nodes. Positions are in units of the step."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from sirenscale.numerics.arrays import AnyFloats, Floats, Ints, batches
+from sirenscale.numerics.arrays import Floats, Ints, batches
 
-#: Nodes under each point of a smooth curve that `interpolate` reads.
+#: The number of nodes from which `Interpolation` finds each point of a smooth curve.
 CURVE_ORDER = 8
 
 Real = TypeVar("Real", bound=np.floating)
@@ -30,7 +30,7 @@ def first_node(position: Floats, order: int = 4) -> Ints:
 
 
 def weights(position: Floats, order: int = 4) -> Floats:
-    """Those of the `order` nodes around each position, as (node, point)."""
+    """The interpolation weights of the `order` nodes around each position, as (node, point)."""
     powers = np.empty((order, len(position)))
     powers[0] = 1
     np.subtract(position, np.floor(position), out=powers[1])
@@ -40,9 +40,10 @@ def weights(position: Floats, order: int = 4) -> Floats:
 
 
 def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
-    """The nodes that runs of `length` from each of `first` cover, and where each run starts there.
+    """Lists the nodes in runs of `length` that begin at each of `first`, and skips all others.
 
-    Leaving out the other nodes keeps the cost of a gap between the points at nothing.
+    Returns that list, and the place in it at which each run begins. A wide gap between two points
+    then costs nothing.
     """
     low = first.min()
     offset = first - low
@@ -53,32 +54,28 @@ def compact(first: Ints, length: int) -> tuple[Ints, Ints]:
     return covered.nonzero()[0] + low, (covered.cumsum() - 1).take(offset)
 
 
-def curve_nodes(position: Floats) -> Ints:
-    """The nodes at which `interpolate` needs a curve to give it at `position`."""
-    low, high = np.floor([position.min(), position.max()]).astype(np.intp)
-    return np.arange(low - (CURVE_ORDER // 2 - 1), high + CURVE_ORDER // 2 + 1)
+class Interpolation:
+    """Takes smooth curves from their values at `nodes` to their values at some positions."""
 
+    def __init__(self, position: Floats) -> None:
+        self.position = position
+        first, shares = first_node(position, CURVE_ORDER), weights(position, CURVE_ORDER)
+        self.nodes = np.arange(first.min(), first.max() + CURVE_ORDER)
+        first -= first.min()
+        # The matrix is a narrow band. Dense blocks of 96 points along it were fastest in timings.
+        self._blocks = []
+        for points in batches(len(first), 96):
+            low, high = first[points].min(), first[points].max() + CURVE_ORDER
+            block = np.zeros((len(first[points]), high - low))
+            columns = first[points, None] - low + np.arange(CURVE_ORDER)
+            np.put_along_axis(block, columns, shares[:, points].T, axis=1)
+            by_size = {size: block.T.astype(f"f{size}", order="C") for size in (4, 8)}
+            self._blocks.append((points, slice(low, high), by_size))
 
-def interpolate(curves: NDArray[Real], position: Floats) -> NDArray[Real]:
-    """Curves (..., node) on `curve_nodes(position)`, at `position`, in their own precision."""
-    rows = curves.reshape(-1, curves.shape[-1])
-    values = np.empty((len(rows), len(position)), curves.dtype)
-    for points, nodes, band in _bands(position.tobytes(), curves.dtype):
-        np.matmul(rows[:, nodes], band, out=values[:, points])
-    return values.reshape(*curves.shape[:-1], -1)
-
-
-@lru_cache(maxsize=8)
-def _bands(positions: bytes, dtype: DTypeLike) -> list[tuple[slice, slice, AnyFloats]]:
-    """The interpolation matrix, as small dense blocks along its band."""
-    position = np.frombuffer(positions)
-    first, shares = first_node(position, CURVE_ORDER), weights(position, CURVE_ORDER)
-    first -= first.min()
-    bands = []
-    for points in batches(len(first), 96):
-        low, high = first[points].min(), first[points].max() + CURVE_ORDER
-        block = np.zeros((len(first[points]), high - low), dtype)
-        columns = first[points, None] - low + np.arange(CURVE_ORDER)
-        np.put_along_axis(block, columns, shares[:, points].T, axis=1)
-        bands.append((points, slice(low, high), block.T.copy()))
-    return bands
+    def __call__(self, curves: NDArray[Real]) -> NDArray[Real]:
+        """From (..., node) to (..., position), in the curves' own precision."""
+        rows = curves.reshape(-1, curves.shape[-1])
+        values = np.empty((len(rows), len(self.position)), curves.dtype)
+        for points, nodes, by_size in self._blocks:
+            np.matmul(rows[:, nodes], by_size[curves.itemsize], out=values[:, points])
+        return values.reshape(*curves.shape[:-1], -1)

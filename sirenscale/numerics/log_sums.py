@@ -7,9 +7,9 @@ from sirenscale.numerics.arrays import AnyFloats, Floats
 
 
 def log_sum(log_kernel: Floats, weight: Floats) -> Floats:
-    """ln Σ weight × exp(log_kernel), from (point, source) and (row, source) to (row, point).
+    """ln Σ weight × exp(log_kernel), from (point, term) and (row, term) to (row, point).
 
-    All terms are positive and scaled by the largest, so a void has no noise floor.
+    All terms are positive and scaled by the largest, so even a tiny sum keeps its digits.
     """
     scale = weight.max(axis=0)
     if not scale.any():
@@ -38,9 +38,9 @@ def log_total(terms: AnyFloats) -> Floats:
 
 
 def small_exp(terms: AnyFloats) -> NDArray[np.float32]:
-    """exp of terms whose largest is 0, for which the faster single precision is enough.
+    """The exponentials of terms whose largest is 0, in the faster single precision.
 
-    It may overwrite them.
+    It may overwrite the terms. Those below -60 are raised to it, as underflow is slow.
     """
     single = terms.astype(np.float32, copy=False)
     return np.asarray(np.exp(single.clip(-60, 1, out=single), out=single))

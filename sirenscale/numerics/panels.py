@@ -48,7 +48,7 @@ class Panels:
         return gauss_weights(self.edges, _ORDER)
 
     def below(self, mass: Floats, z: Floats) -> Floats:
-        """Of the masses (row, node), the part below each z, which may lie inside a panel."""
+        """The part of the masses (row, node) that lies below each z, also inside a panel."""
         mass = mass.reshape(len(mass), -1, _ORDER)
         whole = mass.sum(-1)
         before = np.pad(np.cumsum(whole, axis=1), ((0, 0), (1, 0)))

@@ -1,4 +1,4 @@
-"""`numpy.searchsorted` for many keys in random order, where it spends its time on wrong guesses."""
+"""A faster `numpy.searchsorted` for many keys in random order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sirenscale.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Among sorted `edges`.
+    """Finds the places of keys among the sorted `edges`.
 
     `bucket` is a non-decreasing function that gives most edges a small whole number of their own.
     A table of the first edge in each bucket (Chen and Asau's guide table) then settles most keys.
@@ -32,7 +32,7 @@ class Search:
     def count_below(self, keys: Floats) -> Ints:
         """The number of edges at or below each key."""
         if len(self.edges) > max(8 * len(keys), 2**13):
-            # Too many for a table. In order, the keys at least share the cache.
+            # A table would take longer to build than it saves. Sorted keys are faster to find.
             order, count = np.argsort(keys), np.empty(len(keys), np.intp)
             count[order] = self.edges.searchsorted(keys[order], "right")
             return count

@@ -1,1 +1,4 @@
-"""The model that a scientist edits: cosmology, detectors, hosts, luminosities and redshifts."""
+"""The model that a scientist edits: cosmology, detectors, hosts, luminosities and redshift errors.
+
+Everything here works on NumPy arrays, and knows nothing of files, xarray or Dask.
+"""

@@ -1,39 +1,148 @@
-"""What the universe does, and what the analyst takes it to do."""
+"""What the universe does, and what the analyst takes it to do.
 
-from dataclasses import dataclass
-from typing import Literal
+A field that is annotated with a `Key` is a key of [truth] or [analysis] in the study file.
+"""
 
-from sirenscale.physics.cosmology import MICE_OM0
-from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel
-from sirenscale.physics.luminosity import Schechter
-from sirenscale.physics.redshift_errors import EXACT, RedshiftError
+from dataclasses import dataclass, fields, replace
+from math import inf
+from typing import Annotated, Final, Literal, Self
+
+from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, Cosmology
+from sirenscale.physics.detectors import PAPERS_DETECTOR, DistanceDetector
+from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel, extremes
+from sirenscale.physics.keys import Key, keys_of
+from sirenscale.physics.luminosity import MICE, Schechter
+from sirenscale.physics.redshift_errors import EXACT, GAIR, RedshiftError
+
+#: As a value in [analysis], this stands for whatever holds in the truth of the same cell.
+FOLLOW: Final = "truth"
 
 
 @dataclass(frozen=True)
 class Assumptions:
-    f_rate: HostModel | HostFamily = BUILT_IN["uniform"]
-    Om0: float = MICE_OM0
-    z_max: float = float("inf")
+    """The keys that the truth and the analysis share."""
+
+    f_rate: Annotated[
+        HostModel | HostFamily,
+        Key("host model", "How likely each galaxy is to host a merger.", BUILT_IN, table="f_rate"),
+    ] = BUILT_IN["uniform"]
+    Om0: Annotated[
+        float,
+        Key(
+            "matter density",
+            "The matter density of flat ΛCDM, which sets the distance to each redshift.",
+            numbers=(0.01, 1),
+        ),
+    ] = MICE_OM0
+    z_max: Annotated[
+        float,
+        Key(
+            "greatest host redshift",
+            "Hosts lie below this redshift.",
+            {"none": inf},
+            numbers=(1e-5, MAX_REDSHIFT),
+        ),
+    ] = inf
+    redshift_error: Annotated[
+        RedshiftError,
+        Key(
+            "redshift error model",
+            'The errors of the observed redshifts. With "none" they are exact.',
+            {"none": EXACT, "gair": GAIR},
+            table="redshift_error",
+        ),
+    ] = EXACT
+    sky_selection: Annotated[
+        Literal["per_los", "pooled"],
+        Key("selection on the sky", "How isotropic events are shared among the lines of sight."),
+    ] = "per_los"
+    #: This is built from the keys of [events].
+    detector: DistanceDetector = PAPERS_DETECTOR
+
+    @property
+    def cosmology(self) -> Cosmology:
+        """The one that gives distances. Volumes and magnitudes follow the catalogue's own."""
+        return Cosmology(self.Om0)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The part of the truth that changes the analyst's catalogue, and leaves the events alone."""
+
+    mag_limit: float = inf
     redshift_error: RedshiftError = EXACT
-    sky_selection: Literal["per_los", "pooled"] = "per_los"
 
 
 @dataclass(frozen=True)
 class Truth(Assumptions):
-    double_count: bool = False
-    mag_limit: float = float("inf")
+    """How the events and the analyst's catalogue really come about."""
+
+    double_count: Annotated[
+        bool,
+        Key("double counting", "Multiplies each host's weight by the catalogue's own density."),
+    ] = False
+    mag_limit: Annotated[
+        float,
+        Key(
+            "magnitude limit",
+            "Fainter galaxies host events, but are missing from the analyst's catalogue.",
+            {"none": inf},
+            numbers=(-10, 100),
+            units="mag",
+        ),
+    ] = inf
+
+    @property
+    def observation(self) -> Observation:
+        return Observation(**{name: getattr(self, name) for name in OBSERVATION_KEYS})
+
+    @property
+    def fully_observed(self) -> Self:
+        """The truth with the same events, and a complete catalogue of exact redshifts."""
+        return replace(self, **vars(Observation()))
 
 
 @dataclass(frozen=True)
 class Analysis(Assumptions):
-    selection: Literal["exact", "step"] = "exact"
-    gw_likelihood: Literal["exact", "unnormalized"] = "exact"
-    redshift_likelihood: Literal["standard", "full"] = "standard"
-    completeness: Schechter | None = None
+    """What the analyst assumes."""
+
+    selection: Annotated[
+        Literal["exact", "step"],
+        Key("detection probability", 'With "step", the threshold applies to the true distance.'),
+    ] = "exact"
+    gw_likelihood: Annotated[
+        Literal["exact", "unnormalized"],
+        Key("distance likelihood", '"unnormalized" drops the factor 1 / (sigma_dl × distance).'),
+    ] = "exact"
+    redshift_likelihood: Annotated[
+        Literal["standard", "full"],
+        Key(
+            "redshift likelihood",
+            '"full" averages over the true redshifts after it has multiplied the events.',
+        ),
+    ] = "standard"
+    completeness: Annotated[
+        Schechter | Literal["truth"] | None,
+        Key(
+            "completeness correction",
+            "Adds the hosts that a mag_limit hides: with their true mean density, from a "
+            "luminosity function, or not at all.",
+            {FOLLOW: FOLLOW, "none": None, "mice": MICE},
+            table="luminosity_function",
+        ),
+    ] = FOLLOW
+    redshift_prior: Annotated[
+        Literal["catalog", "volume", "flat"],
+        Key(
+            "redshift prior",
+            "The prior on an uncertain redshift: the catalogue's own smooth distribution, "
+            "uniform in comoving volume, or uniform in redshift.",
+        ),
+    ] = "catalog"
 
     @property
     def is_full(self) -> bool:
-        """Whether the full likelihood differs from the standard one."""
+        """Whether the full likelihood is asked for, and differs from the standard one."""
         return self.redshift_likelihood == "full" and self.redshift_error.sigma > 0
 
     @property
@@ -42,21 +151,27 @@ class Analysis(Assumptions):
         return self.selection == "step" and not self.redshift_error.sigma
 
     def conflict(self) -> str | None:
-        """Why these assumptions cannot be analysed together, if they cannot."""
+        """Why these assumptions cannot be analysed together, or None if they can."""
         if self.redshift_error.outlier_fraction and not self.redshift_error.sigma:
             return "An analysis with outlier_fraction needs a sigma above 0."
         others = {
             'selection = "step"': self.selection == "step",
-            "completeness": self.completeness is not None,
+            'a completeness other than "none"': self.completeness is not None,
             "a range in f_rate": isinstance(self.f_rate, HostFamily),
         }
         for other, used in others.items():
             if used and self.is_full:
                 return f'redshift_likelihood = "full" does not combine with {other}.'
-        model = self.f_rate.base if isinstance(self.f_rate, HostFamily) else self.f_rate
-        if self.completeness is not None and model.luminosity_exponent() is None:
+        exponent = extremes(self.f_rate)[0].luminosity_exponent()
+        if isinstance(self.completeness, Schechter) and exponent is None:
             return (
-                "completeness needs host weights that are a power of the luminosity: a luminosity "
-                "function says nothing of the missing galaxies' other columns."
+                "completeness from a luminosity function needs host weights that are a power of "
+                "the luminosity, as it says nothing of the missing galaxies' other columns. In a "
+                "study, leave completeness out to add their true mean density."
             )
         return None
+
+
+TRUTH = keys_of(Truth)
+ANALYSIS = keys_of(Analysis)
+OBSERVATION_KEYS = tuple(each.name for each in fields(Observation))

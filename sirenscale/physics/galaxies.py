@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sirenscale.numerics.arrays import Floats, Ints, batches
+from sirenscale.numerics.arrays import CACHE_BATCH, Bools, Floats, Ints, batches
 from sirenscale.physics.cosmology import MAX_REDSHIFT
 
-_KL_BINS = 20
+_KL_BINS = 20  # Few enough that a subsample of a thousand galaxies fills most of them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class Galaxies:
 
     @classmethod
     def sorted(cls, z: Floats, columns: Mapping[str, Floats], area_deg2: float | None) -> Self:
-        """From galaxies in any order. Those of equal redshift keep theirs."""
+        """Sorts galaxies by redshift. Those of equal redshift keep their order."""
         if not columns:
             return cls(np.sort(z), {}, area_deg2)
         # NumPy sorts integers several times as fast as it finds a stable order. So each row's
@@ -45,7 +44,7 @@ class Galaxies:
     def __len__(self) -> int:
         return len(self.z)
 
-    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Self:
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, z=self.z[rows], columns=columns)
 
@@ -53,17 +52,24 @@ class Galaxies:
         """The same galaxies, without the columns that are not among `names`."""
         return replace(self, columns={n: v for n, v in self.columns.items() if n in names})
 
+    @property
+    def nbytes(self) -> int:
+        return self.z.nbytes + sum(values.nbytes for values in self.columns.values())
+
     def below(self, z_max: float) -> Self:
         return self[: int(np.searchsorted(self.z, z_max))]
 
     def subsample(self, size: int, rng: np.random.Generator) -> Self:
-        """A random `size` of the galaxies, which must be at least that many."""
+        """So many of the galaxies, drawn at random. There must be at least `size` of them."""
         rows = np.sort(rng.choice(len(self), size, replace=False, shuffle=False))
         return replace(self[rows], kept=self.kept * size / len(self))
 
 
 def slice_starts(z: Floats, step: float) -> Ints:
-    """Where sorted redshifts enter each occupied slice of at most about `step` in ln distance."""
+    """Cuts sorted redshifts into slices of at most `step` in ln distance, and gives their starts.
+
+    Slices that hold no galaxy are left out.
+    """
     step /= 1.3  # the greatest d ln D / d ln z of any usual cosmology
     edges = np.exp(step * np.arange(np.log(z[0]) // step + 1, np.log(z[-1]) // step + 1))
     starts = np.append(0, np.searchsorted(z, edges))
@@ -81,12 +87,12 @@ def kl_divergence(sample: Floats, full: Floats, *, ordered: bool = False) -> flo
     scale = _KL_BINS / (high - low) * (1 - 1e-12)
 
     def shares(values: Floats) -> Floats:
-        """As `numpy.histogram`, which would take longer than to draw the galaxies."""
+        """The histogram. `numpy.histogram` would take longer than it took to draw the galaxies."""
         if ordered:
             starts = values.searchsorted(low + np.arange(_KL_BINS) / scale)
             return np.asarray(np.diff(starts, append=len(values)) / len(values))
         counts = np.zeros(_KL_BINS)
-        for block in batches(len(values), 2**14):
+        for block in batches(len(values), CACHE_BATCH):
             bins = (values[block] - low) * scale
             counts += np.bincount(bins.astype(np.intp), minlength=_KL_BINS)
         return counts / len(values)

@@ -7,25 +7,25 @@ from functools import partial
 import numpy as np
 
 from sirenscale.errors import InputError
-from sirenscale.numerics.arrays import Floats, batches
+from sirenscale.numerics.arrays import Floats, apply_in_batches
 from sirenscale.physics.delay import delayed_rate
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.luminosity import LN_L_PER_MAG, MICE
 
-#: A column of this name multiplies the weights of any model.
+#: A catalogue column of this name multiplies the weights of any model.
 GIVEN_WEIGHT = "(weight)"
 
 Rate = Callable[[Floats], Floats | float]
 
-# Errors that trying again would not mend.
+# These errors in a user's model are mistakes in its code, which trying again would not mend.
 _MISTAKES = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
 
 
 class HostModel:
-    """A galaxy hosts mergers in proportion to `weight` × `rate`. Subclass this and override them.
+    """A galaxy hosts mergers in proportion to `weight` × `rate`, which a subclass overrides.
 
-    The two are apart because an uncertain redshift spreads a galaxy over many z, and the rate is
-    then taken at each of them.
+    The two are kept apart because an uncertain redshift spreads a galaxy over many z, and the rate
+    is then taken at each of them.
     """
 
     @property
@@ -42,11 +42,15 @@ class HostModel:
         return 1.0
 
     def factors(self) -> tuple["HostModel", Rate]:
-        """A model for each galaxy, and a smooth rate that can wait until they are binned."""
+        """Splits the model into one to apply to each galaxy, and a rate to apply after binning.
+
+        Only a smooth rate may wait until the galaxies are binned. Models that differ in nothing
+        else then share the binned galaxies.
+        """
         return self, HostModel().rate
 
     def luminosity_exponent(self) -> float | None:
-        """ε where `weight` is (L/L*)^ε, which a completeness correction needs; otherwise None."""
+        """ε if `weight` is (L/L*)^ε, and otherwise None. A luminosity function needs it."""
         return 0.0 if type(self).weight is HostModel.weight else None
 
 
@@ -72,7 +76,7 @@ class PowerLaw(HostModel):
         if not self.epsilon:
             return 1.0
         if self.column is None:
-            return _in_blocks(self._luminosity_weight, galaxies["abs_mag"])
+            return apply_in_batches(self._luminosity_weight, galaxies["abs_mag"])
         values = galaxies[self.column]
         if self.log10:
             return 10 ** (self.epsilon * values)
@@ -81,10 +85,11 @@ class PowerLaw(HostModel):
     def rate(self, z: Floats) -> Floats | float:
         if self.delay is not None:
             return delayed_rate(z, *self.delay)
-        return 1.0 if self.gamma is None else _in_blocks(partial(_fitted_rate, self.gamma), z)
+        return 1.0 if self.gamma is None else apply_in_batches(partial(_fitted_rate, self.gamma), z)
 
     def _luminosity_weight(self, abs_mag: Floats) -> Floats:
         exponent = (abs_mag - MICE.M_star) * (-LN_L_PER_MAG * self.epsilon)
+        # Single precision is faster, and overflows only beyond an exponent of 88.
         single = exponent.astype(np.float32)
         return np.asarray(np.exp(single if np.abs(single).max() < 80 else exponent))
 
@@ -96,22 +101,15 @@ class PowerLaw(HostModel):
 
 
 def _fitted_rate(gamma: float, z: Floats) -> Floats:
+    """ψ(z) of Perna et al. 2025, Eq. 17, in the faster single precision."""
     single = z.astype(np.float32)
     rise = np.exp((gamma - 1) * np.log(1 + single))
     return np.asarray(rise / (1 + np.exp(3.82 * np.log(single / 2))))
 
 
-def _in_blocks(function: Callable[[Floats], Floats], values: Floats) -> Floats:
-    """On millions of galaxies, single precision and blocks that fit the cache save most time."""
-    result = np.empty(len(values))
-    for block in batches(len(values), 2**14):
-        result[block] = function(values[block])
-    return result
-
-
 @dataclass(frozen=True, eq=False)
 class Plugin(HostModel):
-    """A user's model. This can be a key of a cache whatever its class says of equality."""
+    """Wraps a user's model, so that it can be the key of a cache even if it has no hash."""
 
     model: HostModel
 
@@ -124,7 +122,7 @@ class Plugin(HostModel):
         return (given,) if isinstance(given, str) else tuple(given)
 
     def weight(self, galaxies: Mapping[str, Floats]) -> Floats | float:
-        # Copies, because other models read the same columns.
+        # The user's code gets copies, because other models read the same columns.
         return self.model.weight({name: galaxies[name].copy() for name in self.columns})
 
     def rate(self, z: Floats) -> Floats | float:
@@ -142,14 +140,15 @@ class HostFamily:
     ranges: tuple[tuple[str, float, float], ...]
 
     def at(self, quantiles: Floats) -> PowerLaw:
-        """The model with each parameter at its quantile of the prior."""
+        """The model with each parameter at its quantile of the prior, in the order of `ranges`."""
         values = {
             name: float(low + (high - low) * quantile)
-            for (name, low, high), quantile in zip(self.ranges, quantiles, strict=False)
+            for (name, low, high), quantile in zip(self.ranges, quantiles, strict=True)
         }
         return replace(self.base, **values)  # type: ignore[arg-type]
 
 
+#: The host models that a study can name without defining them.
 BUILT_IN: dict[str, HostModel] = {
     "uniform": PowerLaw(),
     "fiducial": PowerLaw(epsilon=2.25, gamma=1.82),
@@ -159,10 +158,15 @@ BUILT_IN: dict[str, HostModel] = {
 
 
 def extremes(model: HostModel | HostFamily) -> list[HostModel]:
-    """The model itself, or those at the two ends of a family."""
+    """The model itself, or for a family the two with all parameters at their least and greatest."""
     if isinstance(model, HostFamily):
-        return [model.at(np.zeros(2)), model.at(np.ones(2))]
+        return [model.at(np.full(len(model.ranges), end)) for end in (0.0, 1.0)]
     return [model]
+
+
+def hashable(model: HostModel) -> HostModel:
+    """The model in a form that can be the key of a cache. A plain dataclass has no hash."""
+    return model if type(model) is PowerLaw else Plugin(model)
 
 
 def own_weights(model: HostModel, galaxies: Galaxies) -> Floats:
@@ -174,16 +178,19 @@ def own_weights(model: HostModel, galaxies: Galaxies) -> Floats:
 
 
 def rates(model: HostModel, z: Floats) -> Floats:
+    """`rate` at each redshift."""
     return _checked(partial(model.rate, z), len(z), model)
 
 
 def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     """`weight` × `rate` for each galaxy."""
     weight, rate = own_weights(model, galaxies), rates(model, galaxies.z)
+    # A rate that is the number 1 needs no pass over the galaxies.
     return weight if rate.strides == (0,) and np.all(rate[:1] == 1) else weight * rate
 
 
 def _checked(factor: Callable[[], Floats | float], size: int, model: HostModel) -> Floats:
+    """Calls a model's `weight` or `rate`, and refuses a result that cannot be `size` weights."""
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(factor(), float)

@@ -51,9 +51,9 @@ class Schechter:
 
         edges = step * np.arange(depth // step + 2)
         below = np.append(0.0, np.cumsum(gauss_legendre(integrand, edges[:-1], edges[1:], 6)))
-        reach = np.clip(self.M_faint - np.asarray(limit, float), 0, depth)
-        panel = np.searchsorted(edges, reach, side="right") - 1
-        weight: Floats = below[panel] + gauss_legendre(integrand, edges[panel], reach, 6)
+        span = np.clip(self.M_faint - np.asarray(limit, float), 0, depth)
+        panel = np.searchsorted(edges, span, side="right") - 1
+        weight: Floats = below[panel] + gauss_legendre(integrand, edges[panel], span, 6)
         return weight
 
 

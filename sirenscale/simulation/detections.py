@@ -1,23 +1,25 @@
 """Simulating the detected events of many realizations."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from sirenscale.numerics.arrays import Floats, Ints, batches, group_by
 from sirenscale.physics.assumptions import Truth
+from sirenscale.physics.cosmology import Cosmology
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostFamily
-from sirenscale.simulation.host_population import Hosts
+from sirenscale.simulation.host_population import HostPopulation, NoHosts
 
 # A batch of realizations has at most so many events, and so many pairs of a threshold and a slice
 # of hosts. Their arrays then stay in the processor's cache.
 _BATCH_EVENTS, _BATCH_SLICES = 2**17, 2**18
 
 
-class Chance(Protocol):
+class RandomNumbers(Protocol):
     """Uniform random numbers for some realizations.
 
     Each event has numbers of its own, in place of a shared generator. It then comes out the same
@@ -26,96 +28,110 @@ class Chance(Protocol):
 
     n_gw: int
 
-    def host_parameters(self) -> Floats:
-        """(realization, 2), for the ranges of a host model."""
+    def parameters(self, count: int) -> Floats:
+        """Numbers for the parameters that are ranges, with the shape (realization, count)."""
 
     def directions(self) -> Floats:
-        """(realization, event), for the lines of sight."""
+        """Numbers that choose the lines of sight, with the shape (realization, event)."""
 
     def attempt(self, number: int, row: Ints, event: Ints) -> Floats:
-        """(2, event), for the host and the noise of events whose realizations `row` increase."""
+        """Numbers for the hosts and the noise of some events, with the shape (2, event).
+
+        `row` gives each event's realization, and is sorted.
+        """
 
 
-@dataclass(frozen=True)
-class Detections:
-    """Each with the shape (realization, threshold, event)."""
+class Simulation:
+    """The detected events for the true `H0` of each realization (Perna et al. 2025, Sect. 3.2).
 
-    dl: Floats
-    z_host: Floats
-    los: Ints
-
-
-def simulate(
-    sky: Sequence[Callable[[], Galaxies]],
-    truth: Truth,
-    H0: Floats,
-    thresholds: Floats,
-    sigma_dl: float,
-    chance: Chance,
-) -> Detections:
-    """Detected events for the true `H0` of each realization (Perna et al. 2025, Sect. 3.2).
-
-    Each comes from one of the lines of sight in `sky`, which are loaded one at a time.
+    It is given one line of sight at a time, as all of them may not fit into memory together. Call
+    `share_out` first, and then `draw` for each line of sight that has events.
     """
-    reach = np.outer(H0, thresholds)
-    shape = (*reach.shape, chance.n_gw)
 
-    def populations(load: Callable[[], Galaxies], batch: int) -> Iterator[tuple[slice, Hosts]]:
-        """The hosts of a line of sight, for one stretch of realizations after another."""
-        galaxies, model = load(), truth.f_rate
-        if isinstance(model, HostFamily):
-            for row, quantiles in enumerate(chance.host_parameters()):
-                yield slice(row, row + 1), Hosts(galaxies, model.at(quantiles), truth, sigma_dl)
-        else:
-            hosts = Hosts(galaxies, model, truth, sigma_dl)
-            batch = max(1, min(batch, _BATCH_SLICES // (len(thresholds) * hosts.slices)))
-            yield from ((rows, hosts) for rows in batches(len(H0), batch))
+    def __init__(
+        self,
+        truth: Truth,
+        catalog_cosmology: Cosmology,
+        H0: Floats,
+        thresholds: Floats,
+        numbers: RandomNumbers,
+    ) -> None:
+        self._truth, self._catalog_cosmology = truth, catalog_cosmology
+        self._H0, self._numbers = H0, numbers
+        self._scaled_thresholds = np.outer(H0, thresholds)
+        shape = (len(H0), len(thresholds), numbers.n_gw)
+        #: The results, each with the shape (realization, threshold, event).
+        self.los: Ints = np.broadcast_to(np.intp(0), shape)
+        self.z_host, self._scaled_distance = np.empty(shape), np.empty(shape)
 
-    if len(sky) == 1:
-        los = np.broadcast_to(np.intp(0), shape)
-    else:
-        shares = np.ones((*reach.shape, len(sky)))
-        if truth.sky_selection == "pooled":
-            for number, load in enumerate(sky):
-                for rows, hosts in populations(load, len(H0)):
-                    shares[rows, :, number] = hosts.detection_rate(reach[rows])
-        los = _choose(shares, chance.directions())
+    @property
+    def dl(self) -> Floats:
+        """The observed distances in Mpc."""
+        return self._scaled_distance / self._H0[:, None, None]
 
-    dl, z_host = np.empty(shape), np.empty(shape)
-    for number, mine in group_by(los).items():
-        count = los.size if isinstance(mine, slice) else len(mine)
-        for rows, hosts in populations(sky[number], _BATCH_EVENTS * len(H0) // count):
-            part, index = _within(mine, rows.start * los[0].size, rows.stop * los[0].size)
+    def detection_rates(self, galaxies: Galaxies) -> Floats:
+        """Σ w P_det of a line of sight, as (realization, threshold). It is 0 without a host."""
+        rates = np.zeros(self._scaled_thresholds.shape)
+        with suppress(NoHosts):
+            for rows, hosts in self._populations(galaxies, len(self._H0)):
+                rates[rows] = hosts.detection_rate(self._scaled_thresholds[rows])
+        return rates
+
+    def share_out(self, rates: Sequence[Floats | float]) -> dict[int, Ints | slice]:
+        """Sends each event to a line of sight, in proportion to their `rates`.
+
+        Returns the events of each line of sight that got any, in the form that `draw` takes.
+        """
+        if len(rates) > 1:
+            shape = self._scaled_thresholds.shape
+            shares = np.stack([np.broadcast_to(rate, shape) for rate in rates], axis=-1)
+            if not shares.any(axis=-1).all():
+                raise NoHosts("No line of sight has a galaxy in range of the threshold.")
+            self.los = _choose(shares, self._numbers.directions())
+        return group_by(self.los)
+
+    def draw(self, galaxies: Galaxies, events: Ints | slice) -> None:
+        """Draws the hosts and the observed distances of the `events` on one line of sight."""
+        count = self.los.size if isinstance(events, slice) else len(events)
+        per_realization, n_gw = self.los[0].size, self._numbers.n_gw
+        thresholds = self._scaled_thresholds.shape[1]
+        for rows, hosts in self._populations(galaxies, _BATCH_EVENTS * len(self._H0) // count):
+            part, index = _within(events, rows.start * per_realization, rows.stop * per_realization)
             if len(index):
-                found = _draw(hosts, reach, chance, rows, index)
-                dl.ravel()[part], z_host.ravel()[part] = found
-    dl /= H0[:, None, None]
-    return Detections(dl, z_host, los)
+                cell = index // n_gw
+                numbers = partial(self._attempt, cell // thresholds, index - cell * n_gw)
+                scaled = self._scaled_thresholds[rows].ravel()
+                found = hosts.draw(scaled, cell - rows.start * thresholds, numbers)
+                self._scaled_distance.ravel()[part], self.z_host.ravel()[part] = found
+
+    def _attempt(self, row: Ints, event: Ints, number: int, which: Ints | slice) -> Floats:
+        return self._numbers.attempt(number, row[which], event[which])
+
+    def _populations(
+        self, galaxies: Galaxies, batch: int
+    ) -> Iterator[tuple[slice, HostPopulation]]:
+        """The hosts of a line of sight, for at most `batch` realizations at a time."""
+        model, realizations = self._truth.f_rate, len(self._H0)
+        population = partial(HostPopulation, galaxies, self._catalog_cosmology, truth=self._truth)
+        if isinstance(model, HostFamily):
+            for row, quantiles in enumerate(self._numbers.parameters(len(model.ranges))):
+                yield slice(row, row + 1), population(model.at(quantiles))
+        else:
+            hosts = population(model)
+            most = _BATCH_SLICES // (self._scaled_thresholds.shape[1] * hosts.slices)
+            yield from ((rows, hosts) for rows in batches(realizations, max(1, min(batch, most))))
 
 
 def _within(events: Ints | slice, start: int, stop: int) -> tuple[Ints | slice, Ints]:
-    """Those from `start` to `stop`: in the form that indexes fastest, and as numbers."""
+    """The events from `start` to `stop`, both in the form that indexes fastest and as numbers."""
     if isinstance(events, slice):
         return slice(start, stop), np.arange(start, stop)
     index = events[events.searchsorted(start) : events.searchsorted(stop)]
     return index, index
 
 
-def _draw(
-    hosts: Hosts, reach: Floats, chance: Chance, rows: slice, index: Ints
-) -> tuple[Floats, Floats]:
-    """The events at `index` in the flattened (realization, threshold, event), all in `rows`."""
-    cell = index // chance.n_gw
-    row, event = cell // reach.shape[1], index - cell * chance.n_gw
-    return hosts.draw(
-        reach[rows].ravel(),
-        cell - rows.start * reach.shape[1],
-        lambda attempt, which: chance.attempt(attempt, row[which], event[which]),
-    )
-
-
 def _choose(shares: Floats, uniform: Floats) -> Ints:
-    """A line of sight (realization, threshold, event), by its `shares` along the last axis."""
+    """The line of sight of each event, given `shares` (realization, threshold, line of sight)."""
     edges = shares.cumsum(axis=-1)
     los = np.empty((*shares.shape[:2], uniform.shape[1]), np.intp)
     for row, column in np.ndindex(shares.shape[:2]):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sirenscale.physics.assumptions import ANALYSIS, TRUTH
 from sirenscale.store.tiling import Index
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.quantities import HUBBLE_UNIT
@@ -15,19 +16,10 @@ DESCRIPTIONS = {
     "group": ("group of like lines of sight", "1"),
     "threshold": ("detection threshold", "Mpc"),
     "n_gw": ("number of events", "1"),
-    "f_rate": ("host model", "1"),
     "sigma_dl": ("fractional distance error", "1"),
     "subsample": ("galaxies kept", "1"),
-    "Om0": ("matter density", "1"),
-    "z_max": ("greatest host redshift", "1"),
-    "redshift_error": ("redshift error model", "1"),
-    "sky_selection": ("selection on the sky", "1"),
-    "double_count": ("double counting", "1"),
-    "mag_limit": ("magnitude limit", "mag"),
-    "selection": ("detection probability", "1"),
-    "gw_likelihood": ("distance likelihood", "1"),
-    "redshift_likelihood": ("redshift likelihood", "1"),
-    "completeness": ("completeness correction", "1"),
+    "detector": ("detector", "1"),
+    **{name: (key.title, key.units) for name, key in (TRUTH | ANALYSIS).items()},
     "realization": ("realization", "1"),
     "H0": ("Hubble constant", HUBBLE_UNIT),
     "H0_true": ("true Hubble constant", HUBBLE_UNIT),

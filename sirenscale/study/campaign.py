@@ -1,18 +1,18 @@
 """A study with everything resolved: its lines of sight, its cube and its models."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sirenscale.physics.assumptions import Analysis, Truth
-from sirenscale.physics.cosmology import MICE_OM0
+from sirenscale.physics.assumptions import FOLLOW, Analysis, Observation, Truth
+from sirenscale.physics.cosmology import MICE_COSMOLOGY, Cosmology
 from sirenscale.physics.hosts import HostModel, extremes
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study.assumptions import Models
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Labels
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Label, Labels
 from sirenscale.study.lines_of_sight import Line, expand
 from sirenscale.study.reading import Reading
-from sirenscale.study.schema import FOLLOW, LineOfSight, Study
+from sirenscale.study.schema import LineOfSight, Study
 from sirenscale.universes.built_in import UNIVERSES, Universe
 
 
@@ -65,35 +65,44 @@ class Campaign:
         own = {key: value for key in shared if (value := getattr(entry, key)) is not None}
         return Reading.model_construct(**shared | own)
 
+    def cosmology(self, entry: LineOfSight) -> Cosmology:
+        """The cosmology of the counts, volumes and magnitudes of an entry's galaxies."""
+        return MICE_COSMOLOGY if self.universe(entry) else Cosmology(self.study.catalog.Om0)
+
     def limit(self, entry: LineOfSight, mag: float) -> MagnitudeLimit:
         if universe := self.universe(entry):
-            return MagnitudeLimit(mag, universe.k_correction, MICE_OM0)
+            return MagnitudeLimit(mag, universe.k_correction, self.cosmology(entry))
         k_correction = self.reading(entry).k_correction
         polynomial = tuple(k_correction) if isinstance(k_correction, list) else (0.0,)
-        return MagnitudeLimit(mag, polynomial, self.study.catalog.Om0)
+        return MagnitudeLimit(mag, polynomial, self.cosmology(entry))
 
     def host_models(self) -> Iterator[tuple[str, HostModel]]:
-        """Those in use, by name. A family stands there with its two ends."""
+        """The host models in use, with their names. A family is given by its two extremes."""
         for name in dict.fromkeys(self.cube.values("true_f_rate") + self.cube.values("f_rate")):
             if name != FOLLOW:
                 yield from ((name, model) for model in extremes(self.models.f_rate[name]))
 
     @cached_property
     def truth_cases(self) -> list[tuple[Labels, Truth]]:
-        """A cell for each truth that differs in which galaxies can be hosts."""
-        cells = self.cube.combinations("subsample", "true_f_rate", "true_Om0", "true_z_max")
-        return [(cell, self.models.truth(cell | {"true_double_count": False})) for cell in cells]
+        """A cell for each truth that differs in which galaxies can be detected as hosts."""
+        cases: dict[tuple[Label, Truth], Labels] = {}
+        for cell in self.cube.combinations(*TRUTH_KEYS):
+            # Double counting is slow to apply, and takes no host away.
+            truth = replace(self.models.truth(cell).fully_observed, double_count=False)
+            cases.setdefault((cell["subsample"], truth), cell)
+        return [(cell, truth) for (_, truth), cell in cases.items()]
 
     @cached_property
     def analysis_cases(self) -> list[tuple[Labels, Truth, Analysis]]:
-        """A cell for each analysis, and each choice of the galaxies that it sees."""
-        cases = {}
+        """A cell for each analysis, and each catalogue that it is given."""
+        cases: dict[tuple[Label, Observation, Analysis], tuple[Labels, Truth, Analysis]] = {}
         for cell in self.cube.combinations(*TRUTH_KEYS, *ANALYSIS_KEYS):
             truth, analysis = self.models.truth(cell), self.models.analysis(cell)
-            cases[cell["subsample"], truth.mag_limit, analysis] = cell, truth, analysis
+            cases[cell["subsample"], truth.observation, analysis] = cell, truth, analysis
         return list(cases.values())
 
     def uses(self, setting: str, default: object) -> bool:
+        """Whether a setting takes any value but its `default`."""
         return self.cube.values(setting) != [default]
 
     @cached_property

@@ -1,19 +1,20 @@
 """What can be found wrong with a study before any galaxy is looked at."""
 
-from math import prod
+from math import inf, prod
 
 from sirenscale.errors import InputError
+from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study import ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, study_key
 from sirenscale.study.lines_of_sight import area_deg2
 from sirenscale.study.reading import Reading
-from sirenscale.study.schema import Catalog, LineOfSight
+from sirenscale.study.schema import CatalogTable, LineOfSight
 
 MAX_POSTERIORS = 10**10
-#: Of combinations of all settings but threshold and n_gw.
+#: The most combinations of all settings but threshold and n_gw.
 MAX_ASSUMPTIONS = 20_000
-#: On one line of sight of a built-in universe.
+#: The most galaxies on one line of sight of a built-in universe.
 MAX_GALAXIES = 50_000_000
 
 
@@ -33,12 +34,7 @@ def check_study(campaign: Campaign) -> None:
         )
     isotropic = any(entry.isotropic for entry in campaign.study.los)
     limited = campaign.uses("true_mag_limit", "none")
-    if limited and campaign.study.analysis.completeness is None:
-        raise InputError(
-            "truth.mag_limit needs analysis.completeness: a luminosity function such as "
-            '"mice", or "none".'
-        )
-    if campaign.uses("completeness", "none") and not limited:
+    if not limited and not set(cube.values("completeness")) <= {FOLLOW, "none"}:
         raise InputError("analysis.completeness has no effect without truth.mag_limit.")
     for key in ("true_sky_selection", "sky_selection"):
         if "pooled" in cube.values(key) and not isotropic:
@@ -51,8 +47,9 @@ def check_study(campaign: Campaign) -> None:
     for entry in campaign.study.los:
         _check_entry(campaign, entry)
     if not ingest.from_files(campaign):
-        for key in (*sorted(Reading.model_fields.keys() - {"path"}), "Om0"):
-            if getattr(campaign.study.catalog, key) != Catalog.model_fields[key].default:
+        inline = any(entry.kind == "inline" for entry in campaign.study.los)
+        for key in (*sorted(Reading.model_fields.keys() - {"path"}), *["Om0"] * (not inline)):
+            if getattr(campaign.study.catalog, key) != CatalogTable.model_fields[key].default:
                 raise InputError(f"catalog.{key} has no effect, as the study reads no file.")
 
 
@@ -63,6 +60,8 @@ def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
             f"{where} would hold {count:,.0f} galaxies; the limit is {MAX_GALAXIES:,}. "
             "Make it smaller."
         )
+    if universe:
+        _check_edge(campaign, universe.z_range[1])
     if universe or entry.kind == "inline":
         needs = campaign.needs
         if campaign.uses("true_mag_limit", "none"):
@@ -71,10 +70,28 @@ def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
             if column != "abs_mag" or not (universe or entry.abs_mag):
                 fix = "Add a list abs_mag" if column == "abs_mag" else "Use a file that has it"
                 raise InputError(f"{where} has no {column}, which {user} needs. {fix}.")
-    if campaign.uses("completeness", "none") and not universe:
+    if not (universe or set(campaign.cube.values("completeness")) <= {FOLLOW, "none"}):
         if area_deg2(entry) is None:
-            raise InputError(f"{where} needs area_deg2, the sky that it covers, for completeness.")
+            raise InputError(
+                f"{where} needs area_deg2, the sky that it covers, for completeness from a "
+                "luminosity function."
+            )
         if entry.kind != "inline" and not isinstance(campaign.reading(entry).k_correction, list):
             raise InputError(
-                f"{where}: completeness needs k_correction as a polynomial in z; [0] for none."
+                f"{where}: completeness from a luminosity function needs k_correction as a "
+                "polynomial in z. Write [0] for none."
+            )
+
+
+def _check_edge(campaign: Campaign, edge: float) -> None:
+    """A built-in universe ends at the redshift `edge`, and events that feel it would measure H0."""
+    threshold, H0 = max(campaign.cube.values("threshold")), campaign.study.H0.max
+    for _, truth in campaign.truth_cases:
+        distance = float(truth.cosmology.scaled_distance(edge)) / H0
+        if threshold > distance and truth.z_max == inf:
+            raise InputError(
+                f"The threshold of {threshold:g} Mpc reaches past the edge of the built-in "
+                f"universe, which at z = {edge:g} and H0.max = {H0:g} is {distance:.0f} Mpc away. "
+                "That edge would measure H0 by itself. Lower the threshold or H0.max. Or, if hosts "
+                f"are meant to end at a known redshift, state it: truth.z_max = {edge:g}."
             )

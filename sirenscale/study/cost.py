@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sirenscale.inference.distance_only.standard_likelihood import lattice_step
 from sirenscale.inference.posterior.grid import SmoothGrid
-from sirenscale.inference.standard_likelihood import lattice_step
+from sirenscale.inference.smooth_hosts import AssumedRedshifts
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.detector import narrowest_width
+from sirenscale.physics.detectors import DistanceDetector
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
@@ -30,7 +31,7 @@ _FAMILY_MODELS = {1: 40, 2: 900}  # by the number of ranges
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one line of sight, over all its configurations, in seconds."""
+    """The CPU time of one line of sight, over all its configurations, in seconds."""
 
     #: Spent again by each task that it is split into along `realization`.
     setup: float
@@ -71,9 +72,9 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
     setup, each = _GALAXY_DRAWN * whole * (members if most == whole else 1), 0.0
     observed: dict[object, float] = {}  # cells that bin the same galaxies do so once
     for cell in cube.combinations(*TRUTH_KEYS):
-        truth, sigma_dl = campaign.models.truth(cell), cell["sigma_dl"]
+        truth = campaign.models.truth(cell)
         galaxies = members * (most if cell["subsample"] == "all" else min(most, cell["subsample"]))
-        table = members * _tables(cube, sigma_dl, most)
+        table = members * _tables(cube, truth.detector, most)
         weighing = _GALAXY_WEIGHED * galaxies + members * _HOSTS
         setup += weighing + members * _BLOCK
         each += _EVENT * thresholds * n_gw + _DRAW * thresholds
@@ -82,39 +83,40 @@ def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
             analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
             models, error = _models(analysis.f_rate), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
-            each += posteriors * _posterior(cube, analysis, sigma_dl, galaxies)
+            each += posteriors * _posterior(cube, analysis, galaxies)
             if truth.redshift_error != EXACT and not analysis.is_full:
                 each += models * (members * _SMOOTHING if error.sigma else table)
-                seen = cell["subsample"], truth.redshift_error, truth.mag_limit, truth.Om0
-                weights = extremes(analysis.f_rate)[-1].factors()[0]
-                key = (*seen, error, analysis.Om0, weights, models) if error.sigma else object()
+                assumed = AssumedRedshifts.of(analysis, extremes(analysis.f_rate)[-1])
+                catalog = cell["subsample"], truth.observation
+                key = (catalog, assumed, models) if error.sigma else object()
                 observed[key] = models * _GALAXY_OBSERVED * galaxies
     return Cost(setup, each + sum(observed.values()))
 
 
 def _models(f_rate: HostModel | HostFamily) -> int:
-    """How many an analysis evaluates."""
+    """The number of host models at which an analysis evaluates its likelihood."""
     return _FAMILY_MODELS[len(f_rate.ranges)] if isinstance(f_rate, HostFamily) else 1
 
 
-def _tables(cube: Cube, sigma_dl: float, galaxies: float) -> float:
-    """Those of one host model on one line of sight: ln F, P_det, and the Toeplitz matrix."""
-    step = lattice_step(sigma_dl, max(cube.values("n_gw")))
-    nodes, sources = np.log(cube.H0[-1] / cube.H0[0]) / step + 8, min(galaxies, 9 / step)
-    density = _TABLE * max(0.5, 0.2 / sigma_dl) * (min(galaxies, 300) / 400 + 0.25)
-    detection = _DETECTION * len(cube.values("threshold")) * nodes * sources
+def _tables(cube: Cube, detector: DistanceDetector, galaxies: float) -> float:
+    """The time for the tables of one host model on one line of sight: ln F, P_det and Toeplitz."""
+    step = lattice_step(detector, max(cube.values("n_gw")))
+    nodes, hosts = np.log(cube.H0[-1] / cube.H0[0]) / step + 8, min(galaxies, 9 / step)
+    density = _TABLE * detector.table_cost * (min(galaxies, 300) / 400 + 0.25)
+    detection = _DETECTION * len(cube.values("threshold")) * nodes * hosts
     return float(density + detection + _TOEPLITZ * nodes * 4 / step)
 
 
-def _posterior(cube: Cube, analysis: Analysis, sigma_dl: float, galaxies: float) -> float:
-    """One posterior, given its tables."""
+def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
+    """The time for one posterior, once its tables are made."""
     n_gw = max(cube.values("n_gw"))
     nodes: float = len(
-        SmoothGrid.resolving(cube.H0[0], cube.H0[-1], narrowest_width(sigma_dl, n_gw))
+        SmoothGrid.resolving(cube.H0[0], cube.H0[-1], analysis.detector.narrowest_width(n_gw))
     )
     if analysis.has_jumps:
         nodes += 20 * n_gw + min(galaxies, 200 * n_gw)
     seconds = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)
     if analysis.is_full:
-        seconds += _FULL * min(0.1 / sigma_dl, 2) ** 2.5 if galaxies > 1 else _FULL_ONE_GALAXY
+        sharpness = min(0.1 / analysis.detector.resolution, 2)
+        seconds += _FULL * sharpness**2.5 if galaxies > 1 else _FULL_ONE_GALAXY
     return float(seconds * (1 + _models(analysis.f_rate)) / 2)

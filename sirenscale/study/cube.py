@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from sirenscale.numerics.arrays import Floats
-from sirenscale.study.schema import FOLLOW, Analysis, Study, Truth
+from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
+from sirenscale.study.schema import Study
 
 Label = str | float | int | bool
 Labels = Mapping[str, Label]
@@ -17,16 +18,16 @@ Labels = Mapping[str, Label]
 #: Dimensions that exist also where the study gives a single value.
 ALWAYS = ("threshold", "n_gw", "f_rate")
 #: Settings that change the events or the catalogue.
-TRUTH_KEYS = ("subsample", "sigma_dl", *(f"true_{key}" for key in Truth.model_fields))
-ANALYSIS_KEYS = tuple(Analysis.model_fields)
+TRUTH_KEYS = ("subsample", "sigma_dl", "detector", *(f"true_{key}" for key in TRUTH))
+ANALYSIS_KEYS = tuple(ANALYSIS)
 
 
 def settings(study: Study) -> dict[str, Any]:
     """Each key that can be a dimension, under that dimension's name: a value, or a list."""
-    truth = dict(study.truth)
-    analysis = dict(study.analysis) | {"completeness": study.analysis.completeness or "none"}
+    truth: dict[str, Any] = dict(study.truth)
+    analysis: dict[str, Any] = dict(study.analysis)
     for key, value in analysis.items():
-        if value == FOLLOW and not isinstance(truth[key], list):
+        if value == FOLLOW and key in truth and not isinstance(truth[key], list):
             analysis[key] = truth[key]
     found = {
         **dict(study.events),

@@ -5,7 +5,7 @@ from typing import Any
 
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import settings, study_key
-from sirenscale.study.schema import MODEL_KEYS
+from sirenscale.study.schema import MODEL_TABLES
 
 Change = tuple[str, Any, Any]
 
@@ -27,7 +27,7 @@ def changes(old: Campaign, new: Campaign) -> Iterator[Change]:
         if not (set(value) <= set(now[name]) if listed else value == now[name]):
             yield study_key(name), value, now[name]
 
-    for key, table, _ in MODEL_KEYS:
+    for key, table in MODEL_TABLES.items():
         used = [
             label for name in (key, f"true_{key}") if name in now for label in old.cube.values(name)
         ]

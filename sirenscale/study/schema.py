@@ -2,38 +2,32 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
+from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
-from sirenscale.physics.hosts import BUILT_IN
+from sirenscale.physics.detectors import BUILT_IN as DETECTORS
 from sirenscale.study import quantities
+from sirenscale.study.key_fields import Name, study_fields
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
 from sirenscale.study.reading import Reading
 from sirenscale.study.validation import Axis, Table, Word, between, known
 
 MAX_LINES = 100_000
-#: As a value in [analysis]: whatever the truth has in the same cell.
-FOLLOW = "truth"
+#: For each key that names a model, the table of the study file that defines more such models.
+MODEL_TABLES = {name: key.table for name, key in (TRUTH | ANALYSIS).items() if key.table}
 
 
-Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Redshift = Annotated[float, between(1e-5, MAX_REDSHIFT)]
 Density = Annotated[float, between(0.01, 1)]
 Subsample = Annotated[int, between(1, 10**9)] | Word[Literal["all"]]
 Threshold = Annotated[float, between(0.1, 10**6, "Mpc")]
 SigmaDl = Annotated[float, between(0.005, 1)]
 Hubble = Annotated[float, between(1, 1000, quantities.HUBBLE_UNIT)]
-Nothing = Word[Literal["none"]]
-Follow = Word[Literal["truth"]]
-SkySelection = Word[Literal["per_los", "pooled"]]
-Selection = Word[Literal["exact", "step"]]
-GwLikelihood = Word[Literal["exact", "unnormalized"]]
-RedshiftLikelihood = Word[Literal["standard", "full"]]
-MagLimit = Annotated[float, between(-10, 100, "mag")]
 Area = Annotated[float, between(1e-4, 41_253, "deg2")]
 
 
-class Catalog(Reading):
+class CatalogTable(Reading):
     place = "[catalog]"
 
     kind: Word[Literal["clustered", "uniform"]] | None = None
@@ -41,7 +35,7 @@ class Catalog(Reading):
     subsample: Axis[Subsample] = "all"
     """Galaxies kept on each line of sight."""
     Om0: Density = MICE_OM0
-    """Turns the files' apparent magnitudes into absolute ones."""
+    """The matter density that the catalogue's own magnitudes and volumes belong to."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -101,7 +95,7 @@ class LineOfSight(Reading):
         return self
 
 
-class Events(Table):
+class EventsTable(Table):
     place = "[events]"
 
     threshold: Axis[Threshold] = 1550.0
@@ -110,9 +104,11 @@ class Events(Table):
     """Detected events in each realization."""
     sigma_dl: Axis[SigmaDl] = 0.2
     """The fractional distance error."""
+    detector: Axis[Name] = "distance"
+    """The law of that error. "distance" is the papers' Gaussian."""
 
 
-class Prior(Table):
+class PriorTable(Table):
     place = "[H0]"
 
     min: Hubble = 40.0
@@ -132,46 +128,19 @@ class Prior(Table):
         return self
 
 
-class Truth(Table):
+class _TruthPlace(Table):
     place = "[truth]"
 
-    f_rate: Axis[Name] = "uniform"
-    """The host model."""
-    Om0: Axis[Density] = MICE_OM0
-    """The matter density of flat ΛCDM."""
-    z_max: Axis[Redshift | Nothing] = "none"
-    """Hosts lie below this redshift."""
-    redshift_error: Axis[Name] = "none"
-    """How redshifts are observed."""
-    sky_selection: Axis[SkySelection] = "per_los"
-    """How isotropic events are shared among lines of sight."""
-    double_count: Axis[bool] = False
-    """Multiplies each host's weight by the catalogue's own density."""
-    mag_limit: Axis[MagLimit | Nothing] = "none"
-    """Fainter galaxies host events, but are missing from the analyst's catalogue."""
 
-
-class Analysis(Table):
+class _AnalysisPlace(Table):
     place = "[analysis]"
 
-    f_rate: Axis[Name] = FOLLOW
-    """The host model."""
-    Om0: Axis[Density | Follow] = "truth"
-    """The matter density of flat ΛCDM."""
-    z_max: Axis[Redshift | Nothing | Follow] = "truth"
-    """Hosts lie below this redshift."""
-    redshift_error: Axis[Name] = FOLLOW
-    """The redshift errors. "none" takes observed redshifts as exact."""
-    sky_selection: Axis[SkySelection | Follow] = "truth"
-    """How isotropic events are normalised."""
-    selection: Axis[Selection] = "exact"
-    """With "step", takes the threshold to apply to the true distance."""
-    gw_likelihood: Axis[GwLikelihood] = "exact"
-    """With "unnormalized", drops the factor 1 / (sigma_dl × distance)."""
-    redshift_likelihood: Axis[RedshiftLikelihood] = "standard"
-    """With "full", marginalises the true redshifts after it multiplies the events."""
-    completeness: Axis[Name] | None = None
-    """The luminosity function of the missing galaxies, or "none". Required with a mag_limit."""
+
+# The keys of these two tables are declared in physics/assumptions.py.
+TruthTable = create_model("TruthTable", __base__=_TruthPlace, **study_fields(TRUTH, {}))
+AnalysisTable = create_model(
+    "AnalysisTable", __base__=_AnalysisPlace, **study_fields(ANALYSIS, TRUTH)
+)
 
 
 class Study(Table):
@@ -183,28 +152,27 @@ class Study(Table):
     """All random numbers follow from this and from the labels."""
     realizations: Annotated[int, between(1, 10**7)] = 100
     """Simulated sets of events for each configuration."""
-    catalog: Catalog = Field(default_factory=Catalog)
+    catalog: CatalogTable = Field(default_factory=CatalogTable)
     los: Annotated[list[LineOfSight], Field(min_length=1, max_length=10_000)]
-    events: Events = Field(default_factory=Events)
-    H0: Prior = Field(default_factory=Prior)
-    truth: Truth = Field(default_factory=Truth)
-    analysis: Analysis = Field(default_factory=Analysis)
+    events: EventsTable = Field(default_factory=EventsTable)
+    H0: PriorTable = Field(default_factory=PriorTable)
+    truth: TruthTable = Field(default_factory=TruthTable)  # type: ignore[valid-type]
+    analysis: AnalysisTable = Field(default_factory=AnalysisTable)  # type: ignore[valid-type]
     f_rate: dict[Name, HostTable] = Field(default_factory=dict)
     redshift_error: dict[Name, RedshiftErrorTable] = Field(default_factory=dict)
     luminosity_function: dict[Name, SchechterTable] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _known_models(self) -> Self:
-        for key, kind, built_in in MODEL_KEYS:
-            named = getattr(self, kind)
-            if taken := [name for name in named if name.lower() in (*built_in, FOLLOW)]:
-                raise ValueError(f"[{kind}.{taken[0]}]: that name is built in. Choose another")
-            for table, choices in (
-                ("truth", [*built_in, *named]),
-                ("analysis", [*built_in, *named, *[FOLLOW] * (key in Truth.model_fields)]),
-            ):
-                if value := getattr(getattr(self, table), key, None):
-                    setattr(getattr(self, table), key, known(value, choices, f"{table}.{key}"))
+        self.events.detector = known(self.events.detector, list(DETECTORS), "events.detector")
+        for name, table in MODEL_TABLES.items():
+            built_in, named = (TRUTH | ANALYSIS)[name].words, getattr(self, table)
+            if taken := [own for own in named if own.lower() in (*built_in, FOLLOW)]:
+                raise ValueError(f"[{table}.{taken[0]}]: that name is built in. Choose another")
+            for place, further in (("truth", []), ("analysis", [FOLLOW] * (name in TRUTH))):
+                if value := getattr(getattr(self, place), name, None):
+                    spelt = known(value, [*built_in, *named, *further], f"{place}.{name}")
+                    setattr(getattr(self, place), name, spelt)
         return self
 
     @model_validator(mode="after")
@@ -219,11 +187,3 @@ class Study(Table):
         if sum(los.count or 1 for los in self.los) > MAX_LINES:
             raise ValueError(f"a study can have at most {MAX_LINES:,} lines of sight")
         return self
-
-
-#: The keys that name a model: the key, the table that defines more, and the built-in names.
-MODEL_KEYS = (
-    ("f_rate", "f_rate", BUILT_IN.keys()),
-    ("redshift_error", "redshift_error", ("none", "gair")),
-    ("completeness", "luminosity_function", ("none", "mice")),
-)

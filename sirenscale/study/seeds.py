@@ -12,7 +12,7 @@ from sirenscale.study.schema import Study
 # Making a generator costs as much as a posterior, so realizations 0 to 31 share one, and so on.
 _EVENT_GROUP = 32
 _H0_GROUP = 1024
-_KEPT_ATTEMPTS = 8
+_KEPT_ATTEMPTS = 8  # Later attempts at detecting an event are too rare to keep their numbers.
 
 
 def key(*labels: str | int) -> int:
@@ -20,7 +20,7 @@ def key(*labels: str | int) -> int:
 
 
 def generator(*labels: str | int) -> np.random.Generator:
-    """The labels are the study's seed, a purpose, and whatever else the draws belong to."""
+    """A generator for these labels: the study's seed, a purpose, and whatever else it is for."""
     return np.random.Generator(np.random.PCG64(key(*labels)))
 
 
@@ -33,8 +33,8 @@ def true_H0(study: Study, los: str, realizations: Ints) -> Floats:
     return np.asarray(prior.min + (prior.max - prior.min) * drawn[which, realizations % _H0_GROUP])
 
 
-class EventChance:
-    """The numbers behind the first `n_gw` events of some realizations on a line of sight.
+class EventNumbers:
+    """The random numbers behind the first `n_gw` events of some realizations on a line of sight.
 
     All thresholds and truths share them, so differences between cells are not blurred by chance.
     """
@@ -46,7 +46,10 @@ class EventChance:
         self._blocks: dict[tuple[str | int, int], Floats] = {}
 
     def _block(self, purpose: str | int, group: int, events: int, each: int) -> Floats:
-        """(event, each, place in the group). Events lead, so more never move the first."""
+        """The numbers of a group of realizations, with the shape (event, `each`, realization).
+
+        Events are the first axis, so that asking for more of them never changes the first ones.
+        """
         block = self._blocks.get((purpose, group))
         if block is None or len(block) < events:
             length = min(2 * events, max(self.n_gw, events))
@@ -61,8 +64,8 @@ class EventChance:
             [self._block(purpose, group, events, 1)[:events, 0, at] for group, at in pairs]
         )
 
-    def host_parameters(self) -> Floats:
-        return self._one_each("parameters", 2)
+    def parameters(self, count: int) -> Floats:
+        return self._one_each("parameters", count)
 
     def directions(self) -> Floats:
         return self._one_each("directions", self.n_gw)

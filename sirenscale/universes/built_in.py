@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from sirenscale.numerics.arrays import Floats
-from sirenscale.physics.cosmology import MICE_OM0, STERADIAN_PER_DEG2, comoving_distance
+from sirenscale.physics.cosmology import MICE_COSMOLOGY, STERADIAN_PER_DEG2
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.luminosity import MICE
-from sirenscale.universes.density_field import Beam
+from sirenscale.physics.smooth_density import MeanPopulation
+from sirenscale.universes.density_field import ConeField
 from sirenscale.universes.populate import Magnitudes, populate
 
 #: MICE v1 has `MICE_COUNTS` galaxies per deg² between the redshifts `MICE_EDGES`.
@@ -19,11 +20,12 @@ MICE_COUNTS = (55, 197, 590, 1168, 4206, 6037, 7845, 8806, 8406)
 
 # Magnitudes at which luminosity functions are tabulated, from 60 L*, which no galaxy reaches.
 _ABS_MAG = np.linspace(MICE.M_star - 4.5, MICE.M_faint, 8192)
+_PER_MAGNITUDE = MICE.per_magnitude(_ABS_MAG)
 
 
 def _volumes(edges: Floats) -> Floats:
     """The comoving volumes between redshifts, in (Mpc/h)³ per deg²."""
-    return np.diff(comoving_distance(edges, MICE_OM0) ** 3) * STERADIAN_PER_DEG2 / 3
+    return np.diff(MICE_COSMOLOGY.comoving_distance(edges) ** 3) * STERADIAN_PER_DEG2 / 3
 
 
 class Universe(ABC):
@@ -45,7 +47,10 @@ class Universe(ABC):
 
     @abstractmethod
     def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
-        """Each population's density over the mean of all, per cell, and their magnitudes."""
+        """Draws each population's density in each cell, in units of the mean density of all.
+
+        Returns those densities, (population, cell), and the populations' magnitudes.
+        """
 
     @cached_property
     def _counts(self) -> Floats:
@@ -60,10 +65,16 @@ class Universe(ABC):
         """The mean number of galaxies below `z_max` on a line of sight."""
         return area_deg2 * float(self._count_below(np.array(z_max)))
 
+    def mean_population(self, area_deg2: float) -> MeanPopulation:
+        """What a line of sight holds on average, without structure or Poisson noise."""
+        return MeanPopulation(
+            area_deg2, self.z_range, MICE_COSMOLOGY, self.mean_density, _ABS_MAG, _PER_MAGNITUDE
+        )
+
     def overdensity(self, z: Floats, low: float, high: float, depth: float = 20.0) -> Floats:
         """δ of the redshifts `z` in bins of `depth` Mpc/h, about this universe's shape of n(z)."""
-        start, stop = comoving_distance([low, high], MICE_OM0)
-        distances = comoving_distance(self.edges, MICE_OM0)
+        start, stop = MICE_COSMOLOGY.comoving_distance([low, high])
+        distances = MICE_COSMOLOGY.comoving_distance(self.edges)
         bins = np.interp(np.arange(start, stop, depth), distances, self.edges)
         ratio: Floats = np.histogram(z, bins)[0] / np.diff(self._count_below(bins))
         return ratio / float(ratio.mean()) - 1
@@ -82,7 +93,7 @@ class Uniform(Universe):
 
     @cached_property
     def edges(self) -> Floats:
-        # Thinner nearby, where the volume element changes fastest.
+        # The cells are thinner nearby, where the volume element changes fastest.
         return self.z_range[1] * np.linspace(0, 1, 4097) ** 2
 
     def mean_density(self, z: Floats) -> Floats:
@@ -90,7 +101,7 @@ class Uniform(Universe):
 
     @cached_property
     def _magnitudes(self) -> Magnitudes:
-        return Magnitudes.tabulate(_ABS_MAG, MICE.per_magnitude(_ABS_MAG)[None])
+        return Magnitudes.tabulate(_ABS_MAG, _PER_MAGNITUDE[None])
 
     def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
         return np.ones((1, 1)), self._magnitudes
@@ -111,9 +122,9 @@ class Clustered(Universe):
 
     @cached_property
     def edges(self) -> Floats:
-        # Cells of equal depth, about 2 Mpc/h.
+        # The cells all have the same depth, about 2 Mpc/h.
         z = np.linspace(*self.z_range, 8192)
-        distance = comoving_distance(z, MICE_OM0)
+        distance = MICE_COSMOLOGY.comoving_distance(z)
         edges: Floats = np.interp(np.linspace(distance[0], distance[-1], 1501), distance, z)
         return edges
 
@@ -121,6 +132,7 @@ class Clustered(Universe):
         """MICE's density in each of its redshift ranges, smoothed with a Gaussian in √z."""
         edges = np.array(MICE_EDGES)
         centres = np.sqrt((edges[1:] + edges[:-1]) / 2)
+        # 0.06 is half the gap between the ranges' centres in √z, which leaves no steps.
         kernel = np.exp(-0.5 * (np.subtract.outer(np.sqrt(z), centres) / 0.06) ** 2)
         density: Floats = (kernel * MICE_COUNTS / _volumes(edges)).sum(-1) / kernel.sum(-1)
         return density
@@ -130,19 +142,19 @@ class Clustered(Universe):
         """The two populations' biases, shares of all galaxies, and magnitudes."""
         bias = np.array([self._bias.min(), self._bias.max()])
         second = np.interp(self._bias, bias, [0.0, 1.0])
-        densities = MICE.per_magnitude(_ABS_MAG) * np.array([1 - second, second])
+        densities = _PER_MAGNITUDE * np.array([1 - second, second])
         totals = np.trapezoid(densities)
         return bias, totals / totals.sum(), Magnitudes.tabulate(_ABS_MAG, densities)
 
     @cached_property
-    def _beam(self) -> Callable[[float], Beam]:
-        """The beam of an area in deg², computed once."""
-        distances = comoving_distance(self.edges, MICE_OM0)
-        return lru_cache(maxsize=32)(partial(Beam.through, distances, bias=self.amplitude))
+    def _field(self) -> Callable[[float], ConeField]:
+        """Takes an area in deg² to the field of its cone, which is computed once."""
+        distances = MICE_COSMOLOGY.comoving_distance(self.edges)
+        return lru_cache(maxsize=32)(partial(ConeField.through, distances, bias=self.amplitude))
 
     def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
         bias, shares, magnitudes = self._mixture
-        return shares[:, None] * self._beam(area_deg2).draw(bias, rng), magnitudes
+        return shares[:, None] * self._field(area_deg2).draw(bias, rng), magnitudes
 
 
 UNIVERSES: dict[str, Universe] = {"uniform": Uniform(), "clustered": Clustered()}

@@ -7,13 +7,13 @@ import numpy as np
 
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
-from sirenscale.universes.power_spectrum import beam_power
+from sirenscale.universes.power_spectrum import cylinder_power
 
-_RADII = 10  # beam radii at which the field is computed; it is interpolated between them
+_RADII = 10  # cone radii at which the field is computed; it is interpolated between them
 
 
 @dataclass(frozen=True, eq=False)
-class Beam:
+class ConeField:
     """The Gaussian field g = ln(1 + δ) + σ²/2 in cells of equal depth along a cone.
 
     One white noise is filtered to the spectra of cylinders of several radii. Each cell blends
@@ -37,7 +37,7 @@ class Beam:
         radius = (edges[1:] - depth / 2) * np.sqrt(area_deg2 * STERADIAN_PER_DEG2 / np.pi)
         radii = np.geomspace(radius[0], radius[-1], _RADII)
 
-        power = beam_power(2 * np.pi * frequency / depth, radii) * np.sinc(frequency) ** 2
+        power = cylinder_power(2 * np.pi * frequency / depth, radii) * np.sinc(frequency) ** 2
         correlation = np.fft.irfft(bias**2 * power / depth)
         filters = np.sqrt(np.fft.rfft(np.log1p(correlation)).real.clip(0))
 

@@ -41,8 +41,8 @@ def linear_power(k: Floats) -> Floats:
     return _amplitude() * _shape(k)
 
 
-def beam_power(k: Floats, radius: Floats) -> Floats:
-    """The power along a beam of the field averaged across it, in Mpc/h, shaped (radius, k).
+def cylinder_power(k: Floats, radius: Floats) -> Floats:
+    """The power along a cylinder of the field averaged across it, in Mpc/h, shaped (radius, k).
 
     P₁(k) = ∫ P(√(k² + q²)) W²(q R) q dq / 2π. The window W² = exp(-q²R²/4) has the curvature at
     q = 0 and the integral of that of a disc of radius R, and needs no Bessel function.

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 import sirenscale as ss
-from sirenscale.physics.cosmology import MICE_OM0, volume_element
+from sirenscale.physics.cosmology import MICE_COSMOLOGY
 from sirenscale.plots.style import NORMAL, Figure, line_style
 
 from .canvas import REDSHIFT, panels, with_legend
@@ -47,7 +47,7 @@ def densities(runs: Runs) -> Figure:
     """Each line of sight's true redshifts, and Eq. 13 where the paper takes them as uncertain."""
     exact, uncertain = runs.study("gair2023-exact"), runs.study("gair2023-uncertain")
     z = np.linspace(0, exact.truth.z_max, 561)
-    volume = volume_element(z, MICE_OM0)
+    volume = MICE_COSMOLOGY.volume_element(z)
     volume /= np.trapezoid(volume, z)
     figure, grid = panels(2, 2, sharex=True, sharey=True)
     for ax, los in zip(grid.flat, (entry.name for entry in exact.los), strict=True):

@@ -5,7 +5,7 @@ from mocks import H0, around_peak, detections, run
 from scipy.special import logsumexp
 
 import sirenscale as ss
-from sirenscale.inference.full_likelihood import importance
+from sirenscale.inference.distance_only.full_likelihood import importance
 
 
 def full_likelihood(dl, H0, z, sigma, **more):

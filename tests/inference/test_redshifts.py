@@ -9,6 +9,7 @@ from mocks import around_peak, detections, volume_limited
 from scipy.stats import kstest
 
 import sirenscale as ss
+from sirenscale.physics.cosmology import MICE_COSMOLOGY
 from sirenscale.physics.redshift_errors import RedshiftError
 
 ERRORS = [
@@ -42,7 +43,7 @@ def test_the_cdf_is_that_of_a_kernel_for_each_galaxy(
     model = {"sigma": sigma, "scaling": scaling, "outlier_fraction": outlier_fraction, "bias": bias}
     if scaling == "gair":
         model |= {"outlier_fraction": 0, "bias": 0}
-    observed = RedshiftError(**model).observer(z, depth, 0.25)(rng)
+    observed = RedshiftError(**model).observer(z, depth, MICE_COSMOLOGY)(rng)
     z_max = 1.01 * np.median(z) if cut else 20
     # The step needs a host within the threshold at every H0.
     reach = max(np.median(z), observed.min() - model["bias"])
@@ -57,6 +58,7 @@ def test_the_cdf_is_that_of_a_kernel_for_each_galaxy(
         z=observed,
         weights=w,
         redshift_error=named,
+        redshift_prior="volume",
         z_max=z_max,
         depth=depth,
         **given,
@@ -84,7 +86,7 @@ def test_the_density_along_a_line_of_sight_is_normalised_and_sums_the_kernels():
 
 def test_observed_redshifts_have_the_stated_noise_offset_and_outliers():
     z, error = np.full(40_000, 0.2), RedshiftError(0.001, "1+z", outlier_fraction=0.25, bias=0.01)
-    observed = error.observer(z, 1.0, 0.25)(np.random.default_rng(0)) - 0.01
+    observed = error.observer(z, 1.0, MICE_COSMOLOGY)(np.random.default_rng(0)) - 0.01
     core = np.abs(observed - 0.2) < 0.006
     assert core.mean() == pytest.approx(0.75, abs=0.01)
     assert kstest((observed[core] - 0.2) / 0.0012, "norm").pvalue > 1e-3

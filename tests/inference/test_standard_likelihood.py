@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mocks import H0, around_peak, detections, run, volume_limited
 
 import sirenscale as ss
-from sirenscale.inference import inference, standard_likelihood
+from sirenscale.inference.distance_only import standard_likelihood
 
 
 def log_uniform(low, high):
@@ -70,9 +70,7 @@ def test_events_in_a_void_need_the_finer_step(monkeypatch):
     grid = around_peak(ours)
     exact = direct.log_likelihood(dl, grid, z, sigma_dl=0.03)
     assert direct.cdf_error(ours(grid), exact, grid) < 1e-3
-    monkeypatch.setattr(
-        inference, "log_likelihood", partial(standard_likelihood.log_likelihood, refinements=0)
-    )
+    monkeypatch.setattr(standard_likelihood, "_REFINEMENTS", 0)
     assert direct.cdf_error(ours(grid), exact, grid) > 1e-3
 
 
@@ -94,7 +92,8 @@ def test_each_variant_is_its_direct_sum(analysis):
 def test_posteriors_match_the_public_code_of_gair_et_al(shared, name):
     for case in json.loads((shared / "reference" / f"{name}.json").read_text()):
         z = case.get("z") or np.loadtxt(shared / "data" / case["catalog"], skiprows=1)
-        ours = ss.log_likelihood(case["dl"], case["H0"], z, **case["settings"])
+        settings = case["settings"] | {"redshift_prior": "volume"}
+        ours = ss.log_likelihood(case["dl"], case["H0"], z, **settings)
         # That code masks its own grid for the step, which leaves noise of about 1e-3.
         tolerance = 5e-3 if case["settings"].get("selection") == "step" else 1e-4
         assert direct.cdf_error(ours, np.log(case["posterior"]), case["H0"]) < tolerance

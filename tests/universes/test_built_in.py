@@ -8,7 +8,7 @@ from astropy.cosmology import FlatLambdaCDM
 from numpy.polynomial.polynomial import polyval
 from scipy import stats
 
-from sirenscale.physics.cosmology import MICE_OM0, comoving_distance, distance_modulus
+from sirenscale.physics.cosmology import MICE_COSMOLOGY, MICE_OM0, Cosmology
 from sirenscale.physics.luminosity import MICE
 from sirenscale.universes.built_in import MICE_COUNTS, MICE_EDGES, UNIVERSES
 
@@ -70,7 +70,7 @@ def test_uniform_has_the_density_of_the_schechter_function(z_max):
 def test_uniform_is_uniform_in_comoving_volume_and_not_in_distance(uniform):
     z = np.linspace(0.1, 1.417, 30)
     counts = np.diff(uniform.z.searchsorted(z))
-    for measure, fits in [(volume(z, 1), True), (comoving_distance(z, 0.3) ** 3, False)]:
+    for measure, fits in [(volume(z, 1), True), (Cosmology(0.3).comoving_distance(z) ** 3, False)]:
         expected = np.diff(measure) * counts.sum() / np.ptp(measure)
         assert (stats.chisquare(counts, expected).pvalue > 1e-3) == fits
 
@@ -96,7 +96,7 @@ def test_a_magnitude_limit_keeps_the_share_that_it_keeps_in_mice(universe):
     near = [galaxies.below(0.4) for galaxies in cones(universe, 30, 10)]
     z = np.concatenate([galaxies.z for galaxies in near])
     abs_mag = np.concatenate([galaxies.columns["abs_mag"] for galaxies in near])
-    mag = abs_mag + distance_modulus(z, MICE_OM0) + polyval(z, universe.k_correction)
+    mag = abs_mag + MICE_COSMOLOGY.distance_modulus(z) + polyval(z, universe.k_correction)
     kept = stats.binned_statistic(z, mag < 19.5, bins=[0.1, 0.2, 0.3, 0.4]).statistic
     np.testing.assert_allclose(kept, [0.79, 0.32, 0.06], atol=0.04)
 

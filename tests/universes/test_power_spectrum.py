@@ -3,7 +3,7 @@ import pytest
 from colossus.cosmology.cosmology import Cosmology
 from scipy.special import j1
 
-from sirenscale.universes.power_spectrum import beam_power, linear_power
+from sirenscale.universes.power_spectrum import cylinder_power, linear_power
 
 
 def test_the_linear_spectrum_equals_that_of_colossus():
@@ -14,9 +14,9 @@ def test_the_linear_spectrum_equals_that_of_colossus():
 
 
 @pytest.mark.parametrize("radius", [0.1, 2, 20, 500])
-def test_the_beam_spectrum_is_within_a_tenth_of_that_of_a_sharp_disc(radius):
+def test_the_cone_spectrum_is_within_a_tenth_of_that_of_a_sharp_disc(radius):
     k = np.array([0.01, 0.05, 0.2])
     q = np.geomspace(1e-6, 1e3, 20_000)
     window = 2 * j1(q * radius) / (q * radius)
     disc = np.trapezoid(linear_power(np.hypot.outer(k, q)) * window**2 * q, q) / (2 * np.pi)
-    np.testing.assert_allclose(beam_power(k, np.array([radius]))[0], disc, rtol=0.1)
+    np.testing.assert_allclose(cylinder_power(k, np.array([radius]))[0], disc, rtol=0.1)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
-from sirenscale.execution.tasks.experiment import Block
+from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.inference.likelihood import H0Points
 from sirenscale.store import variables
 from sirenscale.store.access import open_array
 from sirenscale.store.files import Writer
@@ -17,6 +18,7 @@ from sirenscale.store.manifest import Manifest
 from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.tiling import Index
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
+from sirenscale.study.observing import Observer
 
 
 class Workspace:
@@ -26,6 +28,7 @@ class Workspace:
         self.root, manifest = writer.root, Manifest.read(writer.root)
         self.campaign, self.tiling = manifest.campaign, manifest.tiling
         self.sky = StoredSky(writer.root, manifest, writer)
+        self.observer, self.stored_H0 = Observer(self.sky), H0Points(self.campaign.cube.H0)
         names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
         self.arrays = {name: open_array(writer, name) for name in names}
 
@@ -60,7 +63,7 @@ class Chunk:
         return {dim: self._labels[dim][number] for dim, number in position.items()}
 
     def _view(self, array: NDArray[Any], position: dict[str, int]) -> NDArray[Any]:
-        """(realization, threshold, n_gw, ...) at a position along all other dimensions."""
+        """The part (realization, threshold, n_gw, ...) at a position along all other dimensions."""
         own = array[tuple(position.get(dim, slice(None)) for dim in self._region)]
         return own.transpose(2, 0, 1, *range(3, own.ndim))
 
@@ -72,9 +75,9 @@ class Chunk:
                 if self._view(self.missing, position := truth | analysis).any()
             ]
             if wanted:
-                yield from self._compute_block(wanted)
+                yield from self._fill(wanted)
 
-    def _compute_block(self, positions: list[dict[str, int]]) -> Iterator[Failure]:
+    def _fill(self, positions: list[dict[str, int]]) -> Iterator[Failure]:
         """Fills cells that share their line of sight and their truth, and so their events."""
         lacking = np.any([self._view(self.missing, position) for position in positions], axis=0)
         rows, columns, shells = (np.unique(axis) for axis in np.nonzero(lacking))
@@ -84,21 +87,18 @@ class Chunk:
 
         cells = [self._cube.fixed | self._labels_at(position) for position in positions]
         analyses = [self._space.campaign.models.analysis(cell) for cell in cells]
-        block = Block(
-            self._space.sky,
+        experiment = Experiment(
+            self._space.observer,
             cells[0],
             self._region["realization"].start + rows,
             [self._labels["threshold"][column] for column in columns],
             [self._labels["n_gw"][shell] for shell in shells],
         )
-        events = None
-        for position, analysis in zip(positions, analyses, strict=True):
-            missing, inference = self._view(self.missing, position), block.inference(analysis)
-            try:
-                events = events or block.events(analyses)
-                found = inference.posteriors(events, self._cube.H0, block.H0_true)
-            except InputError as error:
-                yield Failure(self._labels_at(position), int(missing.sum()), str(error))
+        results = experiment.posteriors(analyses, self._space.stored_H0)
+        for position, found in zip(positions, results, strict=True):
+            missing = self._view(self.missing, position)
+            if isinstance(found, InputError):
+                yield Failure(self._labels_at(position), int(missing.sum()), str(found))
                 continue
             for name, array in self.values.items():
                 view = self._view(array, position)
@@ -108,21 +108,26 @@ class Chunk:
                     old = view[box]
                     old[missing[box]] = found[name][missing[box]]
                     view[box] = old
-            yield from self._unconverged(position, inference.failure)
+            if np.isnan(found["rank"]).any():
+                reasons = np.empty(missing.shape, object)
+                reasons[box] = found["failure"]
+                yield from self._failures(position, np.where(missing, reasons, np.array(None)))
 
-    def _unconverged(self, position: dict[str, int], error: str) -> Iterator[Failure]:
-        failed = np.isnan(self._view(self.values["rank"], position))
-        for column, shell in np.argwhere(failed.any(axis=0)).tolist():
-            rows = np.flatnonzero(failed[:, column, shell]) + self._region["realization"].start
+    def _failures(self, position: dict[str, int], reasons: NDArray[Any]) -> Iterator[Failure]:
+        """Names the failed realizations, given the reasons (realization, threshold, n_gw)."""
+        for column, shell in np.argwhere(reasons.astype(bool).any(axis=0)).tolist():
+            own = reasons[:, column, shell]
             labels = self._labels_at(position | {"threshold": column, "n_gw": shell})
-            yield Failure(labels | {"realization": rows.tolist()}, len(rows), error)
+            for reason in dict.fromkeys(filter(None, own)):
+                rows = np.flatnonzero(own == reason) + self._region["realization"].start
+                yield Failure(labels | {"realization": rows.tolist()}, len(rows), reason)
 
     def write(self) -> None:
         for name, values in self.values.items():
             self._space.arrays[name][tuple(self._region.values())] = values
 
     def write_line_facts(self) -> None:
-        """Of its lines of sight, if it is their first chunk."""
+        """Writes the counts and divergences of its lines of sight, if it is their first chunk."""
         campaign = self._space.campaign
         dims = variables.line_dims(campaign)
         others = [

@@ -1,87 +1,110 @@
 """Simulating and analysing some realizations of one line of sight."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from sirenscale.inference.events import Events
-from sirenscale.inference.inference import Inference
-from sirenscale.inference.observed_catalog import Catalog
-from sirenscale.inference.standard_likelihood import lattice_step
+from sirenscale.errors import InputError
+from sirenscale.inference.distance_only.choice import likelihood_of
+from sirenscale.inference.distance_only.events import DistanceEvents
+from sirenscale.inference.distance_only.standard_likelihood import StandardLikelihood
+from sirenscale.inference.inference import Inference, Posteriors
+from sirenscale.inference.likelihood import H0Points, Likelihood
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostFamily
-from sirenscale.simulation.detections import Detections, simulate
+from sirenscale.simulation.detections import Simulation
 from sirenscale.study import seeds
 from sirenscale.study.cube import Labels
-from sirenscale.study.sky import Sky
+from sirenscale.study.observing import CatalogChoice, Observer
 
 
-class Block:
-    """`cell` gives the line of sight and the truth. `n_gw` is increasing."""
+class Experiment:
+    """The events of one line of sight under one truth, and their posteriors under any analysis.
+
+    `cell` gives the line of sight and the truth. `n_gw` must be in increasing order.
+    """
 
     def __init__(
         self,
-        sky: Sky,
+        observer: Observer,
         cell: Labels,
         realizations: Ints,
         thresholds: Sequence[float],
         n_gw: Sequence[int],
     ) -> None:
-        campaign = sky.campaign
-        self._sky, self._seed, self._los = sky, campaign.study.seed, str(cell["los"])
-        self._subsample, self._sigma_dl = cell["subsample"], float(cell["sigma_dl"])
-        self._realizations, self._thresholds, self._n_gw = (
-            realizations,
-            np.array(thresholds),
-            np.array(n_gw),
-        )
-        self._truth = campaign.models.truth(cell)
-        self.members = campaign.members(self._los)
-        self.H0_true = seeds.true_H0(campaign.study, self._los, realizations)
-        self.catalogs = [
-            sky.catalog(self._los, member, self._subsample, self._truth) for member in self.members
+        campaign, los = observer.sky.campaign, str(cell["los"])
+        self._sky, self._seed, self._los = observer.sky, campaign.study.seed, los
+        self._subsample, self._truth = cell["subsample"], campaign.models.truth(cell)
+        self._realizations = realizations
+        self._thresholds, self._n_gw = np.array(thresholds), np.array(n_gw)
+        self.members = campaign.members(los)
+        self.H0_true = seeds.true_H0(campaign.study, los, realizations)
+        self._catalogs = [
+            observer.cached(CatalogChoice(los, member, self._subsample, self._truth.observation))
+            for member in self.members
         ]
 
-    def simulate(self, analyses: Iterable[Analysis] = ()) -> Detections:
-        """The catalogues are made ready for `analyses` on the way, while each is in memory."""
-        step = lattice_step(self._sigma_dl, self._n_gw[-1])
-
-        def load(member: str, catalog: Catalog) -> Galaxies:
-            galaxies = self._sky.galaxies(member, self._subsample)
-            for analysis in analyses:
-                catalog.prepare(analysis, step)
-            return galaxies
-
-        return simulate(
-            [partial(load, *pair) for pair in zip(self.members, self.catalogs, strict=True)],
-            self._truth,
-            self.H0_true,
-            self._thresholds,
-            self._sigma_dl,
-            self._chance(),
+    def posteriors(
+        self, analyses: Sequence[Analysis], stored: H0Points
+    ) -> Iterator[Posteriors | InputError]:
+        """For each analysis in turn, its posteriors or the reason why it has none at all."""
+        generator = partial(seeds.generator, self._seed, "full", self._los)
+        likelihoods = [likelihood_of(each, self._catalogs, generator) for each in analyses]
+        try:
+            found = self.simulate(likelihoods)
+        except InputError as error:
+            yield from [error] * len(analyses)
+            return
+        events = DistanceEvents(
+            found.dl, found.los, self._realizations, self._thresholds, self._n_gw
         )
+        for likelihood in likelihoods:
+            try:
+                yield Inference(likelihood).posteriors(events, stored, self.H0_true)
+            except InputError as error:
+                yield error
 
-    def _chance(self) -> seeds.EventChance:
-        return seeds.EventChance(self._seed, self._los, self._realizations, self._n_gw[-1])
+    def simulate(self, likelihoods: Sequence[Likelihood[DistanceEvents]] = ()) -> Simulation:
+        """Draws the events. The hosts of the `likelihoods` are condensed on the way."""
+        campaign, count = self._sky.campaign, len(self.members)
+        cosmology = campaign.cosmology(campaign.entry(self._los))
+        simulation = Simulation(
+            self._truth, cosmology, self.H0_true, self._thresholds, self._numbers()
+        )
+        if count > 1 and self._truth.sky_selection == "pooled":
+            rates = list(map(simulation.detection_rates, self._visit(range(count), likelihoods)))
+            events = simulation.share_out(rates)
+        else:
+            events = simulation.share_out([1.0] * count)
+        for galaxies, own in zip(self._visit(events, likelihoods), events.values(), strict=True):
+            simulation.draw(galaxies, own)
+        return simulation
+
+    def _visit(
+        self, members: Iterable[int], likelihoods: Sequence[Likelihood[DistanceEvents]]
+    ) -> Iterator[Galaxies]:
+        """The galaxies of one member after another.
+
+        All members may not fit into memory. So while each is there, the analyses take what they
+        need of it, and it does not have to be loaded again.
+        """
+        for member in members:
+            yield self._sky.galaxies(self.members[member], self._subsample)
+            for likelihood in likelihoods:
+                if isinstance(likelihood, StandardLikelihood) and len(self.members) > 1:
+                    with suppress(InputError):  # That analysis fails by itself, later.
+                        likelihood.hosts(member, self._n_gw[-1]).prepare()
+
+    def _numbers(self) -> seeds.EventNumbers:
+        return seeds.EventNumbers(self._seed, self._los, self._realizations, self._n_gw[-1])
 
     def drawn_parameters(self) -> dict[str, float]:
-        """Those of the true host model that are ranges, in the first realization."""
+        """The values of the true host model's ranges in the first realization."""
         if not isinstance(family := self._truth.f_rate, HostFamily):
             return {}
-        model = family.at(self._chance().host_parameters()[0])
+        model = family.at(self._numbers().parameters(len(family.ranges))[0])
         return {name: getattr(model, name) for name, _, _ in family.ranges}
-
-    def events(self, analyses: Iterable[Analysis]) -> Events:
-        found = self.simulate(analyses)
-        return Events(
-            found.dl, found.los, self._realizations, self._thresholds, self._n_gw, self._sigma_dl
-        )
-
-    def inference(self, analysis: Analysis) -> Inference:
-        def generator(realization: int) -> np.random.Generator:
-            return seeds.generator(self._seed, "full", self._los, int(realization))
-
-        return Inference(self.catalogs, analysis, generator)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,37 +12,57 @@ from sirenscale.numerics.panels import Panels
 from sirenscale.physics.galaxies import slice_starts
 
 
-@dataclass(frozen=True)
-class Sources:
-    """Σ weight × f(z) is the sum of a smooth f over all hosts.
-
-    `weight` has a row for each realization, or one for all. `below` gives the weight (row, z) of
-    the hosts below each z, which no sum over these few redshifts could.
-    """
+@dataclass(frozen=True, eq=False)
+class HostRedshifts:
+    """The redshifts of a `HostDistribution`. Distributions that share this object share tables."""
 
     z: Floats
+
+
+@dataclass(frozen=True)
+class HostDistribution:
+    """Weighted redshifts, such that Σ weight × f(z) is the sum of any smooth f over all hosts."""
+
+    redshifts: HostRedshifts
+    #: (row, z), with a row for each realization, or one row for all.
     weight: Floats
-    below: Callable[[Floats], Floats]
+    #: Each function takes redshifts to the weight (row, z) of some of the hosts below each. A step
+    #: is not smooth, so `weight` cannot give that. Only `selection = "step"` needs them.
+    cumulative: tuple[Callable[[Floats], Floats], ...] = ()
 
     @classmethod
     def smooth(cls, panels: Panels, density: Floats) -> Self:
         """From a weight per unit redshift, (row, node), at the nodes of `panels`."""
         mass = density * panels.dz
         used = mass.any(axis=0)
-        return cls(panels.z[used], mass[:, used], lambda z: panels.below(mass, z))
+        return cls(HostRedshifts(panels.z[used]), mass[:, used], (partial(panels.below, mass),))
 
-    def __add__(self, other: Self) -> Self:
+    @property
+    def z(self) -> Floats:
+        return self.redshifts.z
+
+    @property
+    def nbytes(self) -> int:
+        return self.z.nbytes + self.weight.nbytes
+
+    def below(self, z: Floats) -> Floats:
+        """The weight (row, z) of the hosts below each redshift."""
+        return sum((part(z) for part in self.cumulative), np.zeros((1, len(z))))
+
+    def __add__(self, other: "HostDistribution") -> "HostDistribution":
+        if not len(other.z):
+            return self
         rows = max(len(self.weight), len(other.weight))
         weights = [np.broadcast_to(part.weight, (rows, len(part.z))) for part in (self, other)]
-        z = np.append(self.z, other.z)
-        return type(self)(z, np.hstack(weights), lambda z: self.below(z) + other.below(z))
+        redshifts = HostRedshifts(np.append(self.z, other.z))
+        return HostDistribution(redshifts, np.hstack(weights), self.cumulative + other.cumulative)
 
 
-NO_SOURCES = Sources(np.empty(0), np.empty((1, 0)), lambda z: np.zeros((1, len(z))))
+NO_HOSTS = HostDistribution(HostRedshifts(np.empty(0)), np.empty((1, 0)))
 
 
 def condense(z: Floats, weight: Floats, step: float) -> tuple[Floats, Floats]:
-    """Two redshifts and weights for the sorted galaxies in each slice of `step` in ln distance.
+    """Replaces the sorted galaxies in each slice of `step` in ln distance by two weighted ones.
 
     They are the slice's Gauss quadrature, so they keep its first four moments and stay positive.
     """

@@ -8,10 +8,15 @@ clipped weights, Koblents and Míguez 2015). Only the last stage enters the resu
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from sirenscale.inference.full_likelihood.proposal import CLIPPED, Proposal, effective_size
+from sirenscale.inference.distance_only.full_likelihood.proposal import (
+    CLIPPED,
+    Proposal,
+    effective_size,
+)
 from sirenscale.inference.posterior.grid import Grid
 from sirenscale.numerics.arrays import AnyFloats, Floats, Ints
 from sirenscale.numerics.log_sums import log_total
@@ -26,9 +31,20 @@ FAILURE = (
     "catalogue does. Use fewer events, a larger sigma_dl or smaller redshift errors."
 )
 
-_FIRST_STAGE = 1000
-_REMEMBERED = 1000  # of a stage's best draws
-_NEGLIGIBLE = 14.0  # e-folds below the best draw
+_FIRST_STAGE = 1000  # draws. Each stage has twice as many, so that ten add up to MAX_DRAWS.
+_REMEMBERED = 1000  # So many of a stage's best draws are kept, to fit the next proposal to.
+_NEGLIGIBLE = 14.0  # e-folds below the best draw, where a million draws weigh less than it does
+
+
+class UncertainGalaxies(NamedTuple):
+    """Galaxies that may each lie at any of the redshifts `z`."""
+
+    z: Floats
+    #: (galaxy, z)
+    probability: Floats
+    #: The host weight of each galaxy, and the merger rate at each z.
+    weight: Floats
+    rate: Floats
 
 
 @dataclass
@@ -71,21 +87,22 @@ class _Stage:
 
 def average(
     log_likelihood: Callable[[Floats], AnyFloats],
-    z: Floats,
-    chance: Floats,
-    weight: Floats,
-    rate: Floats,
+    galaxies: UncertainGalaxies,
     grid: Grid,
     rng: np.random.Generator,
 ) -> tuple[Floats, float]:
     """ln of the mean likelihood, and its effective sample size; NaN if it does not converge.
 
-    Galaxies of some `weight` lie at the nodes `z` with a `chance` (galaxy, node). `log_likelihood`
-    takes host weights (draw, node) to curves (draw, H0), whose first points are the `grid`.
+    `log_likelihood` takes host weights (draw, z) to curves (draw, H0), whose first points are the
+    nodes of the `grid`.
     """
-    placed = chance.any(axis=1)
-    chance, weight = chance[placed] / chance[placed].sum(axis=1, keepdims=True), weight[placed]
-    proposal = Proposal(chance)
+    z, probability, weight, rate = galaxies
+    placed = probability.any(axis=1)
+    probability, weight = (
+        probability[placed] / probability[placed].sum(axis=1, keepdims=True),
+        weight[placed],
+    )
+    proposal = Proposal(probability)
     batch = 1000 if len(weight) <= 2000 else 200
     spent, size = 0, _FIRST_STAGE
     while spent + size <= MAX_DRAWS:

@@ -29,9 +29,10 @@ class Histogram:
     count: Floats
 
     def products(self, H0_nodes: Ints, step: float) -> tuple[Floats, Ints]:
-        """All values of distance × H0, and where the run of each node's products starts in them.
+        """All products of a node's distance and an H0, and where each node's products start.
 
-        H0 = exp(step × H0_nodes) shares the step, so there are few products: a Toeplitz matrix.
+        The values H0 = exp(step × H0_nodes) have the same step as the distances. So neighbouring
+        nodes share all their products but one, and the products form a Toeplitz matrix.
         """
         negative = self.nodes > _NEGATIVE // 2
         values: list[Floats] = []
@@ -55,7 +56,7 @@ class Histogram:
 
 
 @dataclass(eq=False)
-class Events:
+class DistanceEvents:
     """Observed distances `dl` in Mpc, with the shape (realization, threshold, event)."""
 
     dl: Floats
@@ -63,16 +64,15 @@ class Events:
     los: Ints
     realizations: Ints
     thresholds: Floats
-    #: Increasing. Each analysis takes that many of the first events.
+    #: The numbers of events, in increasing order. A posterior takes so many of the first events.
     n_gw: Ints
-    sigma_dl: float
     _histograms: dict[float, dict[int, Histogram]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def single(cls, dl: Floats, threshold: float, sigma_dl: float) -> Self:
-        """Those of one posterior, on one line of sight."""
+    def single(cls, dl: Floats, threshold: float) -> Self:
+        """The events of one posterior, on one line of sight."""
         los, first = np.zeros((1, 1, len(dl)), np.intp), np.zeros(1, np.intp)
-        return cls(dl[None, None], los, first, np.array([threshold]), np.array([len(dl)]), sigma_dl)
+        return cls(dl[None, None], los, first, np.array([threshold]), np.array([len(dl)]))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -91,7 +91,7 @@ class Events:
             )
 
     def histograms(self, step: float) -> dict[int, Histogram]:
-        """One for each line of sight that has events. All analyses share them."""
+        """A histogram for each line of sight that has events. All analyses share them."""
         if step not in self._histograms:
             shell = np.searchsorted(self.n_gw, np.arange(self.dl.shape[-1]), side="right")
             row = np.add.outer(np.arange(0, prod(self.shape), len(self.n_gw)), shell).ravel()
@@ -112,6 +112,7 @@ class Events:
         nodes[nodes >= low + span] += _NEGATIVE - span
 
         shape = prod(self.shape), len(nodes)
+        # In timings, a sparse matrix was faster below one event in 40 of its elements.
         add_up = _sparse if 40 * len(dl) < prod(shape) else _dense
         weight = add_up(row, column, position, shape, len(self.n_gw))
         count = np.diff(row.searchsorted(np.arange(shape[0] + 1))).reshape(self.shape)
@@ -121,7 +122,10 @@ class Events:
 def _dense(
     row: Ints, column: Ints, position: Floats, shape: tuple[int, int], shells: int
 ) -> Floats:
-    """Each event goes into its `row` at four nodes from `column`, and into those of larger n_gw."""
+    """Adds each event to four nodes from its `column`, in its `row` and those of larger n_gw.
+
+    `shells` is the number of values of n_gw.
+    """
     flat = np.zeros(prod(shape))
     for events in batches(len(row), 2**13):
         index = row[events] * shape[1] + column[events]
@@ -136,7 +140,7 @@ def _dense(
 def _sparse(
     row: Ints, column: Ints, position: Floats, shape: tuple[int, int], shells: int
 ) -> csr_array:
-    """The same, for few events in a row."""
+    """The same as `_dense`, as a sparse matrix."""
     later = shells - row % shells
     event = np.repeat(np.arange(len(row)), later)
     row = row[event] + np.arange(len(event)) - np.repeat(np.cumsum(later) - later, later)
