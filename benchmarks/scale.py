@@ -53,12 +53,12 @@ def drive(tasks, store, empty):
         nothing if empty else nullcontext(),
         Placement(store, WORKERS) as placement,
     ):
-        ledger = execute(
+        plan = execute(
             ss.load_study(study),
             placement,
             meanwhile=lambda: start.extend([time.perf_counter(), time.process_time()]),
         )
-    assert ledger.status()["tasks_done"] == tasks
+    assert plan.ledger.status()["tasks_done"] == tasks
     return (
         (time.perf_counter() - start[0]) / tasks,
         (time.process_time() - start[1]) / tasks,

@@ -148,19 +148,19 @@ def run(
         ) as placement:
             from sirenscale.execution.runner import execute, require_success
 
-            ledger = execute(loaded, placement, meanwhile=preload.start)
+            finished = execute(loaded, placement, meanwhile=preload.start)
     except KeyboardInterrupt:
         log.info("Interrupted. The same command goes on from here.")
         raise typer.Exit(130) from None
     if preload.is_alive():
         preload.join()
-    if ledger.done.any():
+    if finished.ledger and finished.ledger.done[finished.wanted].any():
         from sirenscale.diagnostics.cube import TABLE_INPUTS
         from sirenscale.diagnostics.table import overview
         from sirenscale.store.results import load_variables
 
-        echo(overview(load_variables(store, TABLE_INPUTS)))
-    require_success(ledger, store)
+        echo(overview(finished.selection.take(load_variables(store, TABLE_INPUTS))))
+    require_success(finished, store)
 
 
 def _import_table() -> None:

@@ -24,6 +24,7 @@ def _work(plan: "Plan", posteriors: int, tasks: int, size: int) -> list[tuple[st
         ("posteriors", f"{posteriors:,}"),
         ("tasks", f"{tasks:,}"),
         ("store size", "about " + _amount(size, {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12})),
+        ("files", f"about {plan.files:,}" + " in all" * bool(plan.before)),
         ("CPU time", "about " + _amount(plan.cpu_seconds, {"s": 1, "min": 60, "h": 3600})),
     ]
 
@@ -40,9 +41,9 @@ def plan_text(plan: "Plan") -> str:
     rows.append(("H0", f"{len(cube.H0):>7,}  {cube.H0[0]:g} to {cube.H0[-1]:g} km/s/Mpc"))
     rows.append(("", ""))
     left = int(plan.left.sum())
-    if plan.before:
+    if plan.ledger:
         rows += [
-            ("in the store", f"{cube.posteriors - left:,} of {cube.posteriors:,}"),
+            ("in the store", f"{plan.ledger.done.sum():,} of {cube.posteriors:,}"),
             ("left to do:", ""),
         ]
     rows += _work(plan, left, int((plan.left > 0).sum()), plan.new_bytes)

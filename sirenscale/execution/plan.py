@@ -1,44 +1,57 @@
 """Planning a run: every check, and what is left to do. Nothing here writes to the store."""
 
-import json
+import logging
 import os
 import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
+from math import ceil, prod
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
-from sirenscale.physics.galaxies import Galaxies
-from sirenscale.store import chunks, manifest, stored_galaxies, variables
+from sirenscale.execution import catalog_files
+from sirenscale.store import chunks, fingerprints, layout, revisions, variables
 from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
-from sirenscale.store.manifest import Holding, Manifest
+from sirenscale.store.manifest import Holding, Manifest, with_own_versions
 from sirenscale.store.root import exists
-from sirenscale.study import checks, cost, growth, ingest, viability
+from sirenscale.study import checks, cost, growth
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.load import StudyLike, load_study
-from sirenscale.study.sky import Sample, Sky
+from sirenscale.study.load import StudyLike, load_study, written_paths
+from sirenscale.study.schema import Study
+from sirenscale.study.selection import Selection
+
+log = logging.getLogger(__name__)
 
 MAX_TASKS = 5_000_000
+#: The size of stored posteriors over their size in memory, as measured on the bundled studies.
 _COMPRESSION = 0.85
 
 
 @dataclass(frozen=True)
 class Plan:
+    #: What the store will record. Its campaign has the stored cells and those that are asked for.
     manifest: Manifest
-    #: What the store said before, if there was one.
+    #: What the store recorded before, if there was one.
     before: Manifest | None
     ledger: Ledger | None
     costs: dict[str, cost.Cost]
+    #: The cells that the study asks for.
+    selection: Selection
+
+    @cached_property
+    def wanted(self) -> NDArray[np.bool_]:
+        """Whether each chunk has cells that the study asks for. A task fills its whole chunk."""
+        return self.manifest.tiling.holding(self.selection.positions)
 
     @cached_property
     def left(self) -> NDArray[np.int32]:
-        """The posteriors that each chunk lacks."""
-        return self.ledger.cells - self.ledger.done if self.ledger else self.manifest.tiling.cells()
+        """The number of posteriors that this run will compute in each chunk."""
+        done = self.ledger.done if self.ledger else 0
+        return (self.manifest.tiling.cells() - done) * self.wanted
 
     @cached_property
     def task_seconds(self) -> NDArray[np.float64]:
@@ -72,6 +85,16 @@ class Plan:
         galaxies = sum(8 * held.count * max(len(held.sha256), 5) for held in self._new_holdings)
         return int(4 * values * int(self.left.sum()) * _COMPRESSION) + galaxies
 
+    @property
+    def edge_shares(self) -> dict[str, float]:
+        """For each line of sight from files, the share of detected hosts in its last tenth."""
+        return self.manifest.edge_shares
+
+    @property
+    def files(self) -> int:
+        """The number of files and folders of the finished store, which is what a quota counts."""
+        return layout.count_files(self.manifest)
+
 
 def make_plan(
     source: StudyLike, store: str | os.PathLike[str] | None = None, spool: Path | None = None
@@ -80,95 +103,87 @@ def make_plan(
     study, root = load_study(source), None if store is None else local_path(store)
     if root:
         require_ours(root)
-    before = Manifest.read(root) if root and exists(root) else None
-    campaign = Campaign.of(study, before.campaign if before else None)
-    if before:
-        for key, old, new in growth.changes(before.campaign, campaign):
-            raise _refusal(root, f"{key} was {_show(old)} and is now {_show(new)}")
-    checks.check_study(campaign)
-    code = manifest.code_hashes(campaign)
-    for name, old in (before.code if before else {}).items():
-        if code.get(name) != old:
-            raise _refusal(root, f"the code of {name} has changed")
-
-    grown = before is None or before.campaign.cube.axes != campaign.cube.axes
-    hosts = viability.Viability()
-    holdings = _read_files(campaign, before, root, spool, hosts, check_stored=grown)
-    if grown:
-        sky = Sky(campaign, {}.__getitem__)  # type: ignore[arg-type]
-        for los in viability.doubtful(campaign):
-            hosts.check(sky, los)
-        hosts.finish()
-
-    costs = cost.costs(campaign, {los: held.count for los, held in holdings.items()})
-    if before:
-        planned = replace(before, campaign=campaign, holdings=holdings, code=code)
-    else:
-        planned = Manifest(campaign, chunks.choose(campaign, costs), holdings, code)
-    if (tasks := int(np.prod(planned.tiling.shape, dtype=float))) > MAX_TASKS:
-        raise InputError(f"The study needs {tasks:,} tasks; the limit is {MAX_TASKS:,}. Split it.")
-    plan = Plan(planned, before, _ledger(root, planned) if root and before else None, costs)
+    try:
+        plan = _plan_more(study, root, spool) if root and exists(root) else _plan_new(study, spool)
+    except growth.Conflict as conflict:
+        raise InputError(
+            f"{root} holds another study: {conflict}. {conflict.advice}, or choose a new store "
+            "with -o."
+        ) from None
     _require_space(plan, root or Path.cwd())
     return plan
 
 
-def _ledger(root: Path, planned: Manifest) -> Ledger:
-    ledger = Ledger(root, planned.tiling)
-    ledger.forget(variables.lost(root, planned.campaign, ledger.done))
-    return ledger
+def _plan_new(study: Study, spool: Path | None) -> Plan:
+    campaign = Campaign.of(study)
+    checks.check_study(campaign)
+    code, models = fingerprints.code_hashes(campaign), fingerprints.built_in_models(campaign)
+    galaxies = catalog_files.GalaxyChecks(campaign)
+    holdings = galaxies.read_files({}, {}, spool)
+    galaxies.finish()
+    costs = _costs(campaign, holdings)
+    lengths = chunks.choose(campaign, costs)
+    manifest = Manifest(
+        campaign, lengths, holdings, code, models, written_paths(study), galaxies.edge_shares
+    )
+    _require_few_tasks(manifest)
+    return Plan(manifest, None, None, costs, Selection.of(campaign.cube, campaign.cube))
 
 
-def _read_files(
-    campaign: Campaign,
-    before: Manifest | None,
-    root: Path | None,
-    spool: Path | None,
-    hosts: viability.Viability,
-    check_stored: bool,
-) -> dict[str, Holding]:
-    """Reads and checks the lines of sight that the store lacks, or whose files have changed."""
-    stamps, columns = ingest.stamps(campaign), ingest.needs(campaign).keys()
-    holdings: dict[str, Holding] = {}
-    if root and before:
-        same = {
-            name
-            for name in before.campaign.entries
-            if growth.reads_alike(before.campaign, campaign, name)
-        }
-        holdings = {
-            los: held
-            for los, held in before.holdings.items()
-            if stamps[los] in (None, held.stamp)
-            and campaign.lines[los].entry in same
-            and columns <= held.sha256.keys()
-            and (root / stored_galaxies.key(los, held.sha256)).exists()
-        }
-        if check_stored:
-            stored = stored_galaxies.StoredSky(root, replace(before, campaign=campaign))
-            for los in holdings:
-                hosts.check(stored, los)
+def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
+    """The plan for a store that exists: to resume it, to grow it, or to take a part of it."""
+    before = Manifest.read(root)
+    catalog_files.require_changed_paths(study, before)
+    asked = Campaign.of(study, list(before.campaign.lines.values()))
+    campaign = growth.join(before.campaign, asked)
+    checks.check_study(campaign)
+    for name in fingerprints.changed(before.campaign, before.code, before.built_in_models):
+        raise growth.Conflict(f"the code of {name} has changed")
 
-    latest: dict[str, Galaxies] = {}
-    sky = Sky(campaign, latest.pop)
-    for los, galaxies in ingest.read(campaign, [los for los in stamps if los not in holdings]):
-        # Optional columns are stored too, but no result depends on them, so they are not hashed.
-        needed = galaxies.with_only(columns)
-        held = holdings[los] = stored_galaxies.holding(needed, stamps[los])
-        if before and (old := before.holdings.get(los)):
-            for column in old.sha256.keys() & held.sha256.keys():
-                if old.sha256[column] != held.sha256[column]:
-                    raise _refusal(
-                        root,
-                        f"the galaxies of {los!r} have changed: {column} had {old.count:,} "
-                        f"values with the hash {old.sha256[column][:8]}, and has "
-                        f"{held.count:,} with {held.sha256[column][:8]}",
-                    )
-        latest[los] = needed
-        hosts.check(sky, los)
-        if spool:
-            file = spool / Path(stored_galaxies.key(los, held.sha256)).name
-            file.write_bytes(stored_galaxies.pack(Sample.whole(galaxies)))
-    return {los: holdings[los] for los in stamps}
+    reused = catalog_files.reusable(campaign, asked, before, root)
+    galaxies = catalog_files.GalaxyChecks(campaign)
+    holdings = galaxies.read_files(reused, before.holdings, spool)
+    if campaign.cube.axes != before.campaign.cube.axes or reused.keys() - before.edge_shares.keys():
+        galaxies.check_stored(before, root, reused)
+        galaxies.finish()
+
+    manifest = Manifest(
+        campaign,
+        # With the length 1 along a new dimension, the stored chunks stay valid as they are.
+        {dim: before.chunks.get(dim, 1) for dim in campaign.cube.sizes},
+        holdings,
+        fingerprints.code_hashes(campaign),
+        fingerprints.built_in_models(campaign) | before.built_in_models,
+        before.paths | written_paths(study),
+        before.edge_shares | galaxies.edge_shares,
+        versions=with_own_versions(before.versions),
+    )
+    _require_few_tasks(manifest)
+    ledger = Ledger(root, manifest.tiling)
+    if manifest.chunks.keys() == before.chunks.keys():  # otherwise its files have other names yet
+        ledger.forget(variables.lost(root, campaign, ledger.done))
+    selection = Selection.of(asked.cube, campaign.cube)
+    plan = Plan(manifest, before, ledger, _costs(campaign, holdings), selection)
+
+    obstacle = revisions.obstacle(before.campaign, before.revisions)
+    if plan.left.any() or campaign.cube.sizes != before.campaign.cube.sizes:
+        if obstacle:
+            raise InputError(f"Nothing can be added to {root}. {obstacle}")
+        return plan
+    if obstacle:
+        log.warning("This version would compute %s otherwise. %s", root, obstacle)
+    # A run that computes nothing leaves no trace of its version.
+    unchanged = replace(manifest, revisions=before.revisions, versions=before.versions)
+    return replace(plan, manifest=unchanged)
+
+
+def _costs(campaign: Campaign, holdings: dict[str, Holding]) -> dict[str, cost.Cost]:
+    return cost.costs(campaign, {los: held.count for los, held in holdings.items()})
+
+
+def _require_few_tasks(manifest: Manifest) -> None:
+    if (tasks := prod(manifest.tiling.shape)) > MAX_TASKS:
+        raise InputError(f"The study needs {tasks:,} tasks; the limit is {MAX_TASKS:,}. Split it.")
 
 
 def _require_space(plan: Plan, root: Path) -> None:
@@ -180,14 +195,3 @@ def _require_space(plan: Plan, root: Path) -> None:
             f"{free / 1e9:,.2f} GB free. "
             "Choose another disk with -o, or fewer realizations or H0.points."
         )
-
-
-def _show(value: object) -> str:
-    return "not given" if value is None else json.dumps(value, ensure_ascii=False)[:80]
-
-
-def _refusal(root: Path | None, change: str) -> InputError:
-    return InputError(
-        f"{root} holds another study: {change}. A store can only grow. Undo that, or "
-        "choose a new one with -o."
-    )

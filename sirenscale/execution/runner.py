@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -23,8 +24,8 @@ from sirenscale.store.ledger import Failure, Ledger, Outcome
 from sirenscale.store.results import open_results
 from sirenscale.store.root import exists
 from sirenscale.store.tiling import Index
-from sirenscale.store.variables import cell_variables
-from sirenscale.study.cube import describe
+from sirenscale.store.variables import cell_variables, lost
+from sirenscale.study.cube import as_list, describe
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.schema import Study
 
@@ -48,7 +49,9 @@ def run(
     dashboard: bool = False,
     progress: bool = True,
 ) -> "xr.Dataset":
-    """Runs, resumes or extends a study, and returns `open_results(store)`.
+    """Runs, resumes or extends a study, and returns its results as `open_results` does.
+
+    If the store holds more than the study asks for, only the study's own cells are returned.
 
     Tasks go to one of: `client`; the running Dask `scheduler` at that address; batch jobs, as the
     dask-jobqueue file or configuration name `cluster` describes them; or else this machine.
@@ -57,9 +60,9 @@ def run(
     """
     loaded = load_study(study)
     with Placement(store, workers, client, cluster, scheduler, dashboard) as placement:
-        ledger = execute(loaded, placement, progress)
-    require_success(ledger, store)
-    return open_results(store)
+        finished = execute(loaded, placement, progress)
+    require_success(finished, store)
+    return finished.selection.take(open_results(store))
 
 
 def execute(
@@ -67,8 +70,11 @@ def execute(
     placement: Placement,
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
-) -> Ledger:
-    """`meanwhile` is called as the tasks begin, if this process will then mostly wait."""
+) -> Plan:
+    """Computes what the store lacks, and returns the plan, whose ledger says how that went.
+
+    `meanwhile` is called as the tasks begin, if this process will then mostly wait.
+    """
     root = placement.root
     with ExitStack() as stack:
         # A new store comes into being only when the study has passed every check.
@@ -80,11 +86,13 @@ def execute(
                 if exists(root):
                     raise InputError(f"{root} was just made by another run.")
             ledger = _prepare_store(writer, plan, Path(spool))
+        plan = replace(plan, ledger=ledger)
 
-        done, total = int(ledger.done.sum()), int(ledger.cells.sum())
-        if done == total:
-            log.info("All %s posteriors are already in the store.", f"{total:,}")
-            return ledger
+        total = int(ledger.cells[plan.wanted].sum())
+        if (done := total - int(plan.left.sum())) == total:
+            asked = plan.selection.asked.posteriors
+            log.info("All %s posteriors are already in the store.", f"{asked:,}")
+            return plan
         seconds = plan.task_seconds.sum()
         bar = stack.enter_context(ProgressBar(done, total, seconds, progress))
         compute = placement.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
@@ -93,23 +101,42 @@ def execute(
         outcomes = retries.outcomes(compute, _pending(plan), partial(_given_up, plan, ledger))
         stack.callback(outcomes.close)
         _follow(outcomes, writer, plan, ledger, bar)
-    return ledger
+    return plan
 
 
-def require_success(ledger: Ledger, store: str | os.PathLike[str]) -> None:
-    status = ledger.status()
-    if status["failures"]:
-        first = status["failures"][0]
+def require_success(plan: Plan, store: str | os.PathLike[str]) -> None:
+    """Raises an error if, after a run, the store lacks any cell that the study asks for."""
+    assert plan.ledger
+    failures = [
+        failure
+        for index, own in plan.ledger.failures.items()
+        for failure in own
+        if plan.wanted[index]
+    ]
+    if asked := [each for each in failures if _is_asked_for(each, plan)]:
         raise RunError(
-            f"{status['failed']:,} of {status['total']:,} posteriors failed; the others "
-            f"are in {store}. "
-            f"`sirenscale status` lists them all.\n{describe(first['labels'])}: {first['error']}"
+            f"{sum(each.posteriors for each in asked):,} of {plan.selection.asked.posteriors:,} "
+            f"posteriors failed; the others are in {store}. `sirenscale status` lists them all.\n"
+            f"{describe(asked[0].labels)}: {asked[0].error}"
         )
-    if left := status["total"] - status["done"]:
+    lacking = int((plan.ledger.cells - plan.ledger.done)[plan.wanted].sum())
+    if (left := lacking - sum(each.posteriors for each in failures)) > 0:
         raise RunError(f"{left:,} posteriors of {store} are still unfinished. Run it again.")
 
 
+def _is_asked_for(failure: Failure, plan: Plan) -> bool:
+    """Whether any of the failed cells is one that the study asks for."""
+    for name, axis in plan.manifest.campaign.cube.axes.items():
+        asked = {axis[position] for position in plan.selection.positions[name]}
+        if asked.isdisjoint(as_list(failure.labels.get(name, axis))):
+            return False
+    rows = failure.labels.get("realization", 0)
+    first = int(rows.split()[0]) if isinstance(rows, str) else min(as_list(rows))
+    return first < plan.selection.asked.realizations
+
+
 def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
+    """Creates or grows the store, moves the galaxies from `spool` into it, and gives its ledger."""
     ledger = plan.ledger or Ledger(writer.root, plan.manifest.tiling)
     if plan.before is None:
         layout.clear(writer)
@@ -119,9 +146,14 @@ def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
     )
     if plan.manifest.holdings:
         writer.sync(stored_galaxies.FOLDER)
+    gains_dimensions = plan.before and plan.before.chunks != plan.manifest.chunks
+    if gains_dimensions:
+        ledger.save(writer)  # with the names of its dimensions, so that it suits either cube
     changed = plan.before is None or plan.before.attributes() != plan.manifest.attributes()
     if changed or not layout.is_settled(writer.root):
-        layout.lay_out(writer, plan.manifest)
+        layout.lay_out(writer, plan.manifest, plan.before)
+    if gains_dimensions:
+        ledger.forget(lost(writer.root, plan.manifest.campaign, ledger.done))
     return ledger
 
 

@@ -2,134 +2,143 @@
 
 import json
 import shutil
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil, prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
-from zarr.abc.buffer import Buffer
 from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.storage import MemoryStore
 
 from sirenscale.errors import RunError
 from sirenscale.numerics.arrays import batches
-from sirenscale.store import root
-from sirenscale.store.access import open_array
+from sirenscale.store import new_dimensions, root, variables
 from sirenscale.store.files import PRIVATE, Damaged, Writer
 from sirenscale.store.manifest import Manifest
-from sirenscale.store.variables import (
-    DESCRIPTIONS,
-    attributes,
-    cell_variables,
-    line_dims,
-    line_variables,
-)
+from sirenscale.store.zarr_internals import chunk_files, metadata_files, open_array
 from sirenscale.study import seeds
-from sirenscale.study.cube import Label, text
+from sirenscale.study.cube import coordinate
 
-#: Exists while the arrays' own metadata may differ from the root's.
+#: This file exists while the arrays' own metadata may differ from the root's.
 RESHAPING = f"{PRIVATE}/reshaping"
 _PRIVATE_GROUP = {"zarr_format": 3, "node_type": "group"}
+#: The root's zarr.json, and the private folder with its ledger, locks, spare copy and subfolders.
+_OTHER_FILES = 9
 
 
 @dataclass(frozen=True)
-class _Spec:
+class _Array:
     dims: Sequence[str]
     chunks: Sequence[int]
     dtype: Any
+    #: The labels, if the array is a coordinate.
     values: NDArray[Any] | None = None
 
 
-def _coordinate(dim: str, labels: Sequence[Label] | NDArray[Any], chunk: int = 1024) -> _Spec:
-    if not isinstance(labels, np.ndarray) and any(isinstance(label, str) for label in labels):
-        return _Spec([dim], [chunk], str, np.array([text(label) for label in labels], object))
-    values = np.array(labels)
-    return _Spec([dim], [chunk], values.dtype, values)
+def _coordinate(dim: str, values: NDArray[Any], chunk: int = 1024) -> _Array:
+    return _Array([dim], [chunk], str if values.dtype == object else values.dtype, values)
 
 
-def _specs(manifest: Manifest) -> dict[str, _Spec]:
-    """Chunk lengths never depend on the present sizes, so growth leaves old chunks valid."""
+def _arrays(manifest: Manifest) -> dict[str, _Array]:
+    """All arrays of a store. No chunk's length depends on a size that can grow."""
     campaign, chunks = manifest.campaign, manifest.chunks
     cube = campaign.cube
-    specs = {name: _coordinate(name, labels) for name, labels in cube.axes.items()}
-    specs["group"] = _coordinate("los", [campaign.lines[los].group for los in cube.axes["los"]])
-    specs["realization"] = _coordinate("realization", np.arange(cube.realizations), 2**16)
-    specs["H0"] = _coordinate("H0", cube.H0, len(cube.H0))
+    arrays = {name: _coordinate(name, coordinate(labels)) for name, labels in cube.axes.items()}
+    groups = [campaign.lines[los].group for los in cube.axes["los"]]
+    arrays["group"] = _coordinate("los", coordinate(groups))
+    arrays["realization"] = _coordinate("realization", np.arange(cube.realizations), 2**16)
+    arrays["H0"] = _coordinate("H0", cube.H0, len(cube.H0))
     length = min(16 * chunks["realization"], 2**16)
-    specs["H0_true"] = _Spec(["los", "realization"], [2**17 // length, length], np.float64)
-    for name in cell_variables(campaign):
+    arrays["H0_true"] = _Array(["los", "realization"], [2**17 // length, length], np.float64)
+    for name in variables.cell_variables(campaign):
         own = chunks | ({"H0": len(cube.H0)} if name == "log_posterior" else {})
-        specs[name] = _Spec(list(own), list(own.values()), np.float32)
-    for name in line_variables(campaign):
-        dims = line_dims(campaign)
-        specs[name] = _Spec(dims, [chunks[dim] for dim in dims], np.float64)
-    return specs
+        arrays[name] = _Array(list(own), list(own.values()), np.float32)
+    for name in variables.line_variables(campaign):
+        dims = variables.line_dims(campaign)
+        arrays[name] = _Array(dims, [chunks[dim] for dim in dims], np.float64)
+    return arrays
 
 
-def _metadata(manifest: Manifest, specs: dict[str, _Spec]) -> dict[str, Buffer]:
-    """All the zarr.json files, by key."""
-    cube, documents = manifest.campaign.cube, dict[str, Buffer]()
+def _shape(array: _Array, manifest: Manifest) -> tuple[int, ...]:
+    cube = manifest.campaign.cube
     sizes = cube.sizes | {"H0": len(cube.H0)}
-    store = MemoryStore(documents)
-    group = zarr.create_group(store, attributes=manifest.attributes())
-    for name, spec in specs.items():
-        own = attributes(name)
-        if spec.values is None:
-            own["coordinates"] = "group"
-        if name == "H0_true":
-            own["drawn_from"] = "prior" if manifest.campaign.study.H0.true == "prior" else "fixed"
-        group.create_array(
-            name,
-            shape=tuple(sizes[dim] for dim in spec.dims),
-            chunks=tuple(spec.chunks),
-            dtype=spec.dtype,
-            fill_value=np.nan if spec.values is None else None,
-            compressors=[
-                BloscCodec(cname="lz4", clevel=1, shuffle="shuffle", blocksize=2**18),
-                Crc32cCodec(),
-            ],
-            # "." needs fewer inodes. Words take other keys than numbers, so that an axis can gain
-            # its first word while readers of the old metadata still find the numbers.
-            chunk_key_encoding={"name": "default", "separator": "/" if spec.dtype is str else "."},
-            dimension_names=spec.dims,
-            attributes=dict(own),
-        )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        zarr.consolidate_metadata(store)
-    return documents
+    return tuple(sizes[dim] for dim in array.dims)
+
+
+def _dims(arrays: dict[str, _Array]) -> dict[str, Sequence[str]]:
+    return {name: array.dims for name, array in arrays.items()}
+
+
+def _zarr_arguments(name: str, array: _Array, manifest: Manifest) -> dict[str, Any]:
+    attributes = variables.attributes(name)
+    if array.values is None:
+        attributes["coordinates"] = "group"
+    if name == "H0_true":
+        is_drawn = manifest.campaign.study.H0.true == "prior"
+        attributes["drawn_from"] = "prior" if is_drawn else "fixed"
+    # With "." a chunk needs no folders, and so fewer inodes. Words are kept under other names than
+    # numbers, so that an axis can gain its first word while old readers still find the numbers.
+    separator = "/" if array.dtype is str else "."
+    return {
+        "shape": _shape(array, manifest),
+        "chunks": tuple(array.chunks),
+        "dtype": array.dtype,
+        "fill_value": np.nan if array.values is None else None,
+        "compressors": [
+            BloscCodec(cname="lz4", clevel=1, shuffle="shuffle", blocksize=2**18),
+            Crc32cCodec(),
+        ],
+        "chunk_key_encoding": {"name": "default", "separator": separator},
+        "dimension_names": array.dims,
+        "attributes": attributes,
+    }
+
+
+def count_files(manifest: Manifest) -> int:
+    """About how many files and folders the finished store has."""
+    count = _OTHER_FILES + len(manifest.holdings)
+    for array in _arrays(manifest).values():
+        lengths = zip(_shape(array, manifest), array.chunks, strict=True)
+        count += prod(ceil(size / chunk) for size, chunk in lengths)
+        count += 3 if array.dtype is str else 2  # its zarr.json and its folders
+    return count
 
 
 def clear(writer: Writer) -> None:
-    """Removes what a creation that was killed left behind, which may be of another study."""
-    if any((writer.root / "log_posterior").glob("c.*")):
+    """Removes what was left by a run that was killed while it created the store."""
+    if chunk_files(writer.root / "log_posterior"):
         raise RunError(
             f"{writer.root} holds posteriors, but its zarr.json is gone. Restore it from a copy."
         )
-    for name in DESCRIPTIONS:
-        for folder in (writer.root / name, writer.root / f"true_{name}"):
-            shutil.rmtree(folder, ignore_errors=True)
+    for name in variables.possible_names():
+        shutil.rmtree(writer.root / name, ignore_errors=True)
 
 
-def lay_out(writer: Writer, manifest: Manifest) -> None:
-    """Creates the store, or gives it the shape of a grown study.
+def lay_out(writer: Writer, manifest: Manifest, before: Manifest | None = None) -> None:
+    """Creates the store, or gives the store that `before` describes the shape of a grown study.
 
     Readers go by the root's metadata, which is written last and at once. Until then they see the
     old store, and a run that was killed on the way is simply done again.
     """
-    specs = _specs(manifest)
-    documents = _metadata(manifest, specs)
-    sealed = root.seal(documents.pop(root.KEY).to_bytes())
+    if before and (writer.root / RESHAPING).exists():
+        lay_out(writer, before)  # the run that was killed may have been of another study
+    arrays = _arrays(manifest)
+    documents = metadata_files(
+        manifest.attributes(),
+        {name: _zarr_arguments(name, array, manifest) for name, array in arrays.items()},
+    )
+    sealed = root.seal(documents.pop(root.KEY))
     writer.write(RESHAPING, b"")
     writer.write(f"{PRIVATE}/zarr.json", json.dumps(_PRIVATE_GROUP).encode())
-    writer.write_all({key: document.to_bytes for key, document in documents.items()})
-    for name, spec in specs.items():
-        if spec.values is not None:
-            open_array(writer, name)[:] = spec.values
+    writer.write_all({key: document.__bytes__ for key, document in documents.items()})
+    for name, array in arrays.items():
+        if array.values is not None:
+            open_array(writer, name)[:] = array.values
+    if before:
+        new_dimensions.link_chunks(writer, _dims(_arrays(before)), _dims(arrays))
+        new_dimensions.fill_new_variables(writer, before, manifest)
 
     campaign, H0_true = manifest.campaign, open_array(writer, "H0_true")
     labels, realizations = campaign.cube.axes["los"], np.arange(campaign.cube.realizations)
@@ -137,10 +146,11 @@ def lay_out(writer: Writer, manifest: Manifest) -> None:
         H0_true[rows] = np.array(
             [seeds.true_H0(campaign.study, los, realizations) for los in labels[rows]]
         )
-    writer.sync(*specs, ".")
+    writer.sync(*arrays, ".")
     writer.write(root.KEY, sealed)
     writer.write(root.SPARE, sealed)
     writer.sync(".", PRIVATE)
+    new_dimensions.remove_strays(writer.root, _dims(arrays))
     (writer.root / RESHAPING).unlink()
 
 

@@ -1,4 +1,7 @@
-"""Which chunks are finished, and which failed. Only the driver writes this."""
+"""The ledger: a file that says how much of each chunk is finished, and what has failed.
+
+Only the driver, which is the process that the user started, writes it.
+"""
 
 import io
 import json
@@ -9,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sirenscale.store import root
 from sirenscale.store.archives import archive
@@ -20,6 +24,9 @@ KEY = f"{PRIVATE}/progress.npz"
 
 @dataclass(frozen=True)
 class Failure:
+    """Some posteriors that could not be computed, and why."""
+
+    #: For each dimension a label, or a list of them. `realization` may also read "3 to 7".
     labels: dict[str, Any]
     posteriors: int
     error: str
@@ -27,7 +34,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one task, after its chunks are on disk."""
+    """What a task reports, once its results are on disk."""
 
     index: Index
     #: The finished posteriors that the chunk now holds.
@@ -36,27 +43,40 @@ class Outcome:
 
 
 class Ledger:
-    """It counts finished posteriors, so that a chunk becomes unfinished when the cube grows.
+    """The number of finished posteriors in each chunk.
 
-    It may lag behind the chunks, never run ahead: a task that finds its work done returns at once.
+    A count, unlike a flag, makes a chunk unfinished again when the cube grows into it. The ledger
+    may lag behind the chunks, since a task that finds its work done returns at once. It must never
+    run ahead of them.
     """
 
     def __init__(self, folder: Path, tiling: Tiling) -> None:
-        self.cells = tiling.cells()
+        self.dims, self.cells = list(tiling.sizes), tiling.cells()
         self.done = np.zeros_like(self.cells)
         self.failures: dict[Index, list[Failure]] = {}
-        #: Why nothing could be read. A run then looks at every chunk, and so writes it anew.
+        #: Why the file could not be read. A run then looks at every chunk, and writes it anew.
         self.damage: Damaged | None = None
         try:
-            with archive(folder, KEY) as (done, text):
-                failures = json.loads(text.item())
-                # It is of a larger cube than `tiling` if a run has grown the store since.
-                shared = tuple(map(slice, map(min, done.shape, self.done.shape)))
-                self.done[shared] = np.minimum(done[shared], self.cells[shared])
+            with archive(folder, KEY) as (done, text, *names):
+                # Ledgers of 0.2.0 do not name their dimensions. They are still those of the
+                # store, because a run saves the ledger anew before it adds one.
+                dims = names[0].tolist() if names else list(_stored_tiling(folder).sizes)
+                failures = json.loads(text.item()) if dims == self.dims else []
+                self._take_counts(done, dims)
         except Damaged as damage:
             self.damage = damage
         else:
             self.failures = {tuple(index): [Failure(**f) for f in own] for index, own in failures}
+
+    def _take_counts(self, done: NDArray[np.int32], dims: list[str]) -> None:
+        """Takes the counts of a ledger that may be from before or after the cube has grown.
+
+        Along a dimension that only one of the two cubes has, the old cells are in the first chunk.
+        """
+        done = done[tuple(slice(None) if dim in self.dims else 0 for dim in dims)]
+        done = np.expand_dims(done, [axis for axis, dim in enumerate(self.dims) if dim not in dims])
+        shared = tuple(map(slice, map(min, done.shape, self.done.shape)))
+        self.done[shared] = np.minimum(done[shared], self.cells[shared])
 
     def record(self, outcome: Outcome) -> None:
         self.done[outcome.index] = outcome.done
@@ -69,10 +89,10 @@ class Ledger:
             self.done[index] = 0
 
     def save(self, writer: Writer, variables: Sequence[str] = ()) -> None:
-        """What was written to the arrays `variables` is made to last first."""
+        """The arrays in `variables` are synced first, so a power cut cannot leave it ahead."""
         file = io.BytesIO()
         failures = [(index, list(map(asdict, own))) for index, own in self.failures.items()]
-        np.savez(file, done=self.done, failures=json.dumps(failures).encode())
+        np.savez(file, done=self.done, failures=json.dumps(failures).encode(), dims=self.dims)
         writer.sync(*variables)
         writer.write(KEY, file.getvalue())
 
@@ -89,11 +109,15 @@ class Ledger:
         }
 
 
+def _stored_tiling(folder: Path) -> Tiling:
+    layout = json.loads(root.read(folder)["attributes"]["layout"])
+    return Tiling(layout["sizes"], layout["chunks"])
+
+
 def status(store: str | os.PathLike[str]) -> dict[str, Any]:
     """`total`, `done` and `failed` in posteriors, `tasks` and `tasks_done`, and the `failures`."""
     folder = local_path(store)
-    layout = json.loads(root.read(folder)["attributes"]["layout"])
-    ledger = Ledger(folder, Tiling(layout["sizes"], layout["chunks"]))
+    ledger = Ledger(folder, _stored_tiling(folder))
     if ledger.damage:
         raise ledger.damage
     return ledger.status()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sirenscale.physics.assumptions import ANALYSIS, TRUTH
 from sirenscale.store.tiling import Index
+from sirenscale.store.zarr_internals import chunk_files, chunk_name
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.quantities import HUBBLE_UNIT
 
@@ -34,6 +35,15 @@ DESCRIPTIONS = {
     "subsample_kl_abs_mag": ("Kullback-Leibler divergence of the subsample in magnitude", "1"),
 }
 
+#: The value of a variable in the cells that make no use of it. Nothing is drawn for the standard
+#: likelihood, so its effective sample size is infinite.
+UNUSED_VALUES = {"ess": np.inf}
+
+
+def possible_names() -> set[str]:
+    """The names that an array of some store can have."""
+    return {prefix + name for name in DESCRIPTIONS for prefix in ("", "true_")}
+
 
 def attributes(name: str) -> dict[str, str]:
     long_name, units = DESCRIPTIONS[name.removeprefix("true_")]
@@ -41,7 +51,7 @@ def attributes(name: str) -> dict[str, str]:
 
 
 def cell_variables(campaign: Campaign) -> list[str]:
-    """Those with a value for each posterior. `rank` is last, and is written last."""
+    """The arrays with a value for each posterior. They are written in this order, `rank` last."""
     sampled = "redshift_likelihood" in campaign.cube.axes or campaign.uses(
         "redshift_likelihood", "standard"
     )
@@ -49,7 +59,7 @@ def cell_variables(campaign: Campaign) -> list[str]:
 
 
 def line_variables(campaign: Campaign) -> list[str]:
-    """Those with a value for each line of sight and subsample. Its first task writes them."""
+    """The arrays with a value for each line of sight and subsample, which its first task writes."""
     return ["n_galaxies", "subsample_kl_z", "subsample_kl_abs_mag"] * campaign.subsampled
 
 
@@ -58,16 +68,17 @@ def line_dims(campaign: Campaign) -> list[str]:
 
 
 def given(campaign: Campaign) -> list[str]:
-    """Those that follow from the study alone, and are complete before any task runs."""
+    """The arrays that follow from the study alone, and are complete before any task runs."""
     return [*campaign.cube.axes, "group", "realization", "H0", "H0_true"]
 
 
 def chunk_file(variable: str, index: Sequence[int]) -> str:
-    return ".".join(["c", *map(str, index), *"0" * (variable == "log_posterior")])
+    """The file name of a chunk. `log_posterior` has a further dimension, H0, in one piece."""
+    return chunk_name([*index, 0] if variable == "log_posterior" else index)
 
 
 def files(campaign: Campaign, index: Index) -> Iterator[str]:
-    """The keys of all that one task writes."""
+    """The files that the task of the chunk `index` writes, relative to the store."""
     for name in cell_variables(campaign):
         yield f"{name}/{chunk_file(name, index)}"
     if names := line_variables(campaign):
@@ -80,7 +91,7 @@ def files(campaign: Campaign, index: Index) -> Iterator[str]:
 def lost(root: Path, campaign: Campaign, done: NDArray[np.int32]) -> Iterator[Index]:
     """The chunks that hold finished posteriors by the count `done`, but lack a file."""
     names = cell_variables(campaign) + line_variables(campaign)
-    present = {f"{name}/{file.name}" for name in names for file in (root / name).glob("c.*")}
+    present = {f"{name}/{file.name}" for name in names for file in chunk_files(root / name)}
     for index in map(tuple, np.argwhere(done).tolist()):
         if not present.issuperset(files(campaign, index)):
             yield index

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 
 from sirenscale.errors import RunError
 from sirenscale.store import layout, ledger, root, stored_galaxies, variables
-from sirenscale.store.access import CheckedStore
 from sirenscale.store.files import Damaged, Writer, exclusive, local_path
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.tiling import Index
+from sirenscale.store.zarr_internals import CheckedStore, described_array
 
 
 def verify(store: str | os.PathLike[str], repair: bool = False) -> dict[str, str]:
@@ -70,8 +69,7 @@ class _Inspection:
         described = document["consolidated_metadata"]["metadata"]
         store = CheckedStore(folder, complete=described)
         self._arrays = {
-            name: zarr.Array.from_dict(zarr.storage.StorePath(store, name), metadata)
-            for name, metadata in described.items()
+            name: described_array(store, name, metadata) for name, metadata in described.items()
         }
         self._spoilt: list[Index] = []
 

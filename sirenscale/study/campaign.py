@@ -1,6 +1,6 @@
 """A study with everything resolved: its lines of sight, its cube and its models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,11 +23,10 @@ class Campaign:
     cube: Cube
 
     @classmethod
-    def of(cls, study: Study, before: "Campaign | None" = None) -> "Campaign":
-        """With `before`, its labels keep their places in the cube."""
-        known = list(before.lines.values()) if before else []
+    def of(cls, study: Study, known: Sequence[Line] = ()) -> "Campaign":
+        """Where the files of a [[los]] are gone, its `known` lines of sight stand for them."""
         lines = {line.label: line for line in expand(study, known)}
-        return cls(study, lines, Cube.of(study, list(lines), before.cube.axes if before else None))
+        return cls(study, lines, Cube.of(study, list(lines)))
 
     @cached_property
     def models(self) -> Models:

@@ -1,12 +1,13 @@
 """The cube that a study spans: its dimensions, their labels, and the settings of each cell."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
@@ -48,6 +49,11 @@ def study_key(setting: str) -> str:
     return f"{'catalog' if setting == 'subsample' else table}.{setting}"
 
 
+def followed(setting: str) -> str | None:
+    """The setting of the truth that a setting of the analysis can follow, if there is one."""
+    return f"true_{setting}" if f"true_{setting}" in TRUTH_KEYS else None
+
+
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -55,6 +61,13 @@ def as_list(value: Any) -> list[Any]:
 def text(label: Label) -> str:
     """A label as it stands on an axis that mixes numbers and words."""
     return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
+def coordinate(labels: Sequence[Label]) -> NDArray[Any]:
+    """The labels of an axis as an array. If any of them is a word, all of them become text."""
+    if any(isinstance(label, str) for label in labels):
+        return np.array([text(label) for label in labels], object)
+    return np.array(labels)
 
 
 def describe(labels: Labels) -> str:
@@ -74,7 +87,7 @@ class Cube:
     def of(
         cls, study: Study, los: list[str], before: Mapping[str, list[Any]] | None = None
     ) -> "Cube":
-        """With `before`, those axes keep their order and new labels go at their ends."""
+        """The labels in `before` come first and keep their order, so that no stored cell moves."""
         values = {"los": los, **settings(study)}
         axes = {
             name: list(dict.fromkeys([*(before or {}).get(name, ()), *labels]))

@@ -1,81 +1,183 @@
-"""Whether one campaign is another, grown."""
+"""Joining the study that a store holds with the one that a user now asks for.
 
-from collections.abc import Iterator, Mapping
+A store never loses a cell. So the two are joined into the smallest study that contains both, and
+any change that would give an old cell another meaning is refused.
+"""
+
+import json
+from collections.abc import Mapping
 from typing import Any
 
+from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import settings, study_key
-from sirenscale.study.schema import MODEL_TABLES
+from sirenscale.study.cube import ALWAYS, Cube, as_list, followed, settings, study_key
+from sirenscale.study.schema import MODEL_TABLES, Study
+from sirenscale.study.selection import equivalent_label
 
-Change = tuple[str, Any, Any]
+#: A study may gain these keys. The files are then read again, and their galaxies compared.
+_READING_KEYS = ("columns", "k_correction", "units")
 
 
-def changes(old: Campaign, new: Campaign) -> Iterator[Change]:
-    """The key, the old value and the new value of each change that is not growth.
+class Conflict(Exception):
+    """Something has changed in a way that would give the stored cells another meaning."""
 
-    Paths are left out: the galaxies in the files are compared instead.
+    def __init__(self, change: str, advice: str = "Undo that") -> None:
+        super().__init__(change)
+        self.advice = advice
+
+
+def _change(key: str, old: Any, new: Any) -> str:
+    return f"{key} was {_show(old)} and is now {_show(new)}"
+
+
+def _show(value: object) -> str:
+    return "not given" if value is None else json.dumps(value, ensure_ascii=False)[:80]
+
+
+def join(stored: Campaign, asked: Campaign) -> Campaign:
+    """The campaign with the cells of both. Stored labels keep their places along each dimension.
+
+    Paths are not compared, since a file may move. The galaxies in the files are compared instead.
     """
-    before, after = (campaign.study.model_dump(mode="json") for campaign in (old, new))
+    old, new = (each.study.model_dump(mode="json", exclude_none=True) for each in (stored, asked))
     for key in ("seed", "H0"):
-        yield from _differences(key, before[key], after[key])
-    if new.study.realizations < old.study.realizations:
-        yield "realizations", before["realizations"], after["realizations"]
+        _require_same(key, old[key], new[key])
+    new["realizations"] = max(old["realizations"], new["realizations"])
+    _join_models(stored, old, new)
+    _join_lines_of_sight(stored, asked, old, new)
+    first_labels = _join_settings(stored, asked.study, new)
 
-    now = settings(new.study)
-    for name, value in settings(old.study).items():
-        listed = isinstance(value, list) and isinstance(now[name], list)
-        if not (set(value) <= set(now[name]) if listed else value == now[name]):
-            yield study_key(name), value, now[name]
+    study, lines = Study.model_validate(new), stored.lines | asked.lines
+    cube = Cube.of(study, list(lines), first_labels | {"los": list(stored.lines)})
+    joined = Campaign(study, lines, cube)
+    for name in stored.entries:
+        _require_same_galaxies(stored, joined, name)
+        _require_same_members(stored, asked, joined, name)
+    return joined
 
-    for key, table in MODEL_TABLES.items():
-        used = [
-            label for name in (key, f"true_{key}") if name in now for label in old.cube.values(name)
+
+def _join_settings(stored: Campaign, asked: Study, joined: dict[str, Any]) -> dict[str, list[Any]]:
+    """Writes the labels of both studies into `joined`, and returns those of the stored cells."""
+    old, new = settings(stored.study), settings(asked)
+    first_labels, values = {}, {}
+    for name in sorted(old, key=lambda name: bool(followed(name))):  # a refusal names the truth
+        had, wanted = stored.cube.values(name), as_list(new[name])
+        if len(had) == 1 and equivalent_label(name, had[0], wanted, old) == FOLLOW:
+            had = [FOLLOW]  # the stored cells did follow the truth, which had only this value
+        wanted = [
+            label if (same := equivalent_label(name, label, had, new)) in wanted else same
+            for label in wanted
         ]
-        for name in before[table].keys() & used:
-            yield from _differences(f"{table}.{name}", before[table][name], after[table].get(name))
+        if not isinstance(old[name], list) and had[0] not in wanted:
+            if _has_effect(stored, name):
+                change = _change(study_key(name), old[name], new[name])
+                raise Conflict(change, "Keep the old value, alone or in a list")
+            had = wanted[:1]
+        is_dimension = isinstance(old[name], list) or isinstance(new[name], list)
+        first_labels[name] = had
+        values[name] = list(dict.fromkeys(had + wanted)) if is_dimension else had[0]
 
-    for name, entry in old.entries.items():
-        if name not in new.entries:
-            yield "los", list(old.entries), list(new.entries)
-            continue
-        for key, was, now_is in _differences(
-            f"los {name!r}:", _source(old, name), _source(new, name)
+    for name, value in values.items():
+        # A key stays as the user wrote it, unless it, or the truth that it follows, has grown.
+        if any(_differs(values[own], new[own]) for own in (name, followed(name)) if own):
+            table, key = study_key(name).split(".")
+            single = name in ALWAYS and len(value) == 1
+            joined[table][key] = value[0] if single else value
+    return first_labels
+
+
+def _has_effect(campaign: Campaign, setting: str) -> bool:
+    """Whether any cell depends on a setting. If none does, the cells may take another label."""
+    if setting == "redshift_prior":
+        return any(analysis.redshift_error.sigma for _, _, analysis in campaign.analysis_cases)
+    return setting != "completeness" or campaign.uses("true_mag_limit", "none")
+
+
+def _differs(one: Any, other: Any) -> bool:
+    """Whether two settings differ in more than the order of their labels."""
+    if isinstance(one, list) and isinstance(other, list):
+        return set(one) != set(other)
+    return bool(one != other)
+
+
+def _join_models(stored: Campaign, old: dict[str, Any], joined: dict[str, Any]) -> None:
+    """A named model that stored cells use keeps its definition, even if the study drops it."""
+    for key, table in MODEL_TABLES.items():
+        keys = {key, f"true_{key}"} & settings(stored.study).keys()
+        used = {label for name in keys for label in stored.cube.values(name)}
+        for name in sorted(old[table].keys() & used):
+            definition = joined[table].setdefault(name, old[table][name])
+            _require_same(f"{table}.{name}", old[table][name], definition)
+
+
+def _join_lines_of_sight(
+    stored: Campaign, asked: Campaign, old: dict[str, Any], joined: dict[str, Any]
+) -> None:
+    entries = {entry["name"]: entry for entry in joined["los"]}
+    for before in old["los"]:
+        entry = entries.setdefault(before["name"], before)
+        if (
+            entry is before
+            or asked.entries[entry["name"]].kind != stored.entries[entry["name"]].kind
         ):
-            if was is not None or not key.split(": ")[-1].startswith(
-                ("columns", "k_correction", "units")
-            ):
-                yield key, was, now_is
-        if entry.isotropic and not new.entries[name].isotropic:
-            yield f"los {name!r}: isotropic", True, False
-        had, has = old.groups[name], new.groups[name]
-        if lost := sorted(set(had) - set(has)):
-            key = f"los {name!r}: " + ("count" if entry.kind == "pixels" else "files")
-            yield (key, len(had), len(has)) if entry.kind == "pixels" else (key, lost[0], None)
-        elif entry.isotropic and had != has:
-            yield f"the count of lines of sight behind {name + '/all'!r}", len(had), len(has)
+            continue
+        entry["isotropic"] |= before["isotropic"]
+        if before.get("count", 1) > entry.get("count", 1):
+            entry["count"] = before["count"]
+    joined["los"] = list(entries.values())
+    if not {"kind", "path"} & joined["catalog"].keys():
+        # The stored pixels and cones still need their catalogue.
+        source = {key: old["catalog"][key] for key in ("kind", "path") if key in old["catalog"]}
+        joined["catalog"] |= source
 
 
-def _source(campaign: Campaign, name: str) -> dict[str, Any]:
-    """The keys that decide which galaxies an entry's lines of sight hold."""
+def _require_same_galaxies(stored: Campaign, joined: Campaign, name: str) -> None:
+    old, new = _galaxy_keys(stored, name), _galaxy_keys(joined, name)
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        if key in _READING_KEYS and isinstance(was, Mapping):
+            now = {column: (now or {}).get(column) for column in was}
+        if was is not None or key not in _READING_KEYS:
+            _require_same(f"los {name!r}: {key}", was, now)
+
+
+def _require_same_members(stored: Campaign, asked: Campaign, joined: Campaign, name: str) -> None:
+    """The events of NAME/all come from all lines of sight of NAME, so those cannot change."""
+    for own in (stored, asked):
+        if (
+            name in own.entries
+            and own.entries[name].isotropic
+            and own.groups[name] != joined.groups[name]
+        ):
+            old, new = stored.groups[name], asked.groups[name]
+            key = f"lines of sight behind {name + '/all'!r}"
+            if len(old) != len(new):
+                raise Conflict(_change(f"the count of {key}", len(old), len(new)))
+            gone, added = min(set(old) - set(new)), min(set(new) - set(old))
+            raise Conflict(_change(f"one of the {key}", gone, added))
+
+
+def _galaxy_keys(campaign: Campaign, name: str) -> dict[str, Any]:
+    """The keys that decide which galaxies the lines of sight of one [[los]] hold."""
     entry = campaign.entries[name]
-    keys = entry.model_dump(mode="json", exclude={"path", "count", "isotropic"})
+    keys = entry.model_dump(mode="json", exclude={"path", "count", "isotropic"}, exclude_none=True)
+    keys["kind"] = entry.kind
     if entry.kind in ("pixels", "cone"):
         keys["catalog.kind"] = campaign.study.catalog.kind
     if entry.kind != "inline" and not campaign.universe(entry):
-        keys |= campaign.reading(entry).model_dump(mode="json", exclude={"path"})
+        keys |= campaign.reading(entry).model_dump(mode="json", exclude={"path"}, exclude_none=True)
         keys["catalog.Om0"] = campaign.study.catalog.Om0
     return keys
 
 
 def reads_alike(old: Campaign, new: Campaign, name: str) -> bool:
-    """Whether an entry's files are read in the same way. A new model may need one more column."""
-    return _source(old, name) == _source(new, name)
+    """Whether the files of a [[los]] are read in the same way. A new model may need a column."""
+    return _galaxy_keys(old, name) == _galaxy_keys(new, name)
 
 
-def _differences(key: str, old: Any, new: Any) -> Iterator[Change]:
+def _require_same(key: str, old: Any, new: Any) -> None:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
-        for name in old | dict(new):  # type: ignore[operator]
-            joint = " " if key.endswith(":") else "."
-            yield from _differences(f"{key}{joint}{name}", old.get(name), new.get(name))
+        for name in {**old, **new}:
+            _require_same(f"{key}.{name}", old.get(name), new.get(name))
     elif old != new:
-        yield key, old, new
+        raise Conflict(_change(key, old, new))

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sirenscale.errors import InputError, suggest
-from sirenscale.study.schema import Study
+from sirenscale.study.schema import Origin, Study
 from sirenscale.study.validation import explain
 
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]
@@ -31,7 +31,8 @@ def load_study(source: StudyLike) -> Study:
     Paths in a file are relative to it, and those in a dict to the working directory.
     """
     if isinstance(source, Study):  # it may have been edited since it was validated
-        source = source.model_dump(exclude_none=True, warnings=False)
+        data = source.model_dump(exclude_none=True, warnings=False)
+        return _validate(data, source._origin.folder, "study")
     if isinstance(source, Mapping):
         return _validate(source, Path.cwd(), "study")
     path = Path(source).expanduser()
@@ -58,6 +59,23 @@ def load_study(source: StudyLike) -> Study:
 
 def _validate(data: Mapping[str, Any], folder: Path, name: str) -> Study:
     try:
-        return Study.model_validate(data, context={"folder": folder})
+        study = Study.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         raise InputError(f"{name}: {explain(error, data)}") from None
+    study._origin = Origin(folder)
+    return study
+
+
+def paths(study: Study) -> dict[str, Path]:
+    """The paths of a study's catalogue files, by the table that gives each."""
+    tables = {"[catalog]": study.catalog} | {f"[[los]] {los.name!r}": los for los in study.los}
+    return {name: table.path for name, table in tables.items() if table.path}
+
+
+def written_paths(study: Study) -> dict[str, str]:
+    """`paths` as the study file has them. These stay the same when its whole folder is moved."""
+    folder = study._origin.folder
+    return {
+        name: str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+        for name, path in paths(study).items()
+    }

@@ -1,8 +1,10 @@
 """The study file. Its limits are set well above what any campaign needs."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, PrivateAttr, create_model, model_validator
 
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
@@ -143,6 +145,13 @@ AnalysisTable = create_model(
 )
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The folder that a study's paths were relative to. It plays no part in comparing studies."""
+
+    folder: Path = field(default_factory=Path.cwd, compare=False)
+
+
 class Study(Table):
     """A SirenScale study: the science of a campaign, and nothing on where it runs."""
 
@@ -161,6 +170,7 @@ class Study(Table):
     f_rate: dict[Name, HostTable] = Field(default_factory=dict)
     redshift_error: dict[Name, RedshiftErrorTable] = Field(default_factory=dict)
     luminosity_function: dict[Name, SchechterTable] = Field(default_factory=dict)
+    _origin: Origin = PrivateAttr(default_factory=Origin)
 
     @model_validator(mode="after")
     def _known_models(self) -> Self:

@@ -14,6 +14,7 @@ from sirenscale.store.files import Writer
 
 NEAR, FAR = study()["los"]
 EVENTS = study()["events"]
+HOSTS = {"f_rate": ["no_luminosity", "uniform"]}
 
 
 def pixels(count, **keys):
@@ -31,11 +32,25 @@ GROWTH = {
     "f_rate": ({"analysis": {"f_rate": "no_luminosity"}}, {}),
     "a word": ({"catalog": {"subsample": [2]}}, {"catalog": {"subsample": [2, "all"]}}),
     "a subsample": ({}, {"los": [NEAR, FAR, FAR | {"name": "few", "subsample": 2}]}),
+    "a value to a list": ({}, {"events": EVENTS | {"sigma_dl": [0.1, 0.2]}}),
+    "a default to a list": (
+        {"analysis": {}},
+        {"analysis": {"Om0": [0.3, 0.25]}, "truth": {"z_max": [1, "none"]}},
+    ),
+    "a list with truth": ({"analysis": {}}, {"analysis": {"Om0": [0.3, "truth"]}}),
+    "a truth that is followed": ({"analysis": {}}, {"truth": HOSTS, "analysis": {}}),
+    "a subsample to a list": ({"catalog": {"subsample": 2}}, {"catalog": {"subsample": [3, 2]}}),
+    "a first subsample": ({}, {"catalog": {"subsample": [3, "all"]}}),
+    "a new variable": (
+        {"analysis": {}},
+        {"analysis": {"redshift_likelihood": ["full", "standard"]}},
+    ),
 }
 
 
 def corner(grown, old):
-    return grown.isel({dim: slice(size) for dim, size in old.sizes.items()})
+    """The cells of `grown` that were there before. They come first along every dimension."""
+    return grown.isel({dim: slice(old.sizes[dim]) if dim in old.dims else 0 for dim in grown.dims})
 
 
 @pytest.mark.parametrize(("before", "after"), GROWTH.values(), ids=GROWTH)
@@ -50,6 +65,16 @@ def test_growth_keeps_old_cells_and_gives_new_ones_as_a_fresh_run_does(store, be
     fresh = fresh.drop_vars("log_posterior").sel({dim: grown[dim] for dim in grown["rank"].dims})
     xr.testing.assert_allclose(grown[list(fresh)], fresh[list(fresh)], rtol=1e-3, atol=1e-3)
     assert ss.verify(store) == {}
+    assert files(store) == pytest.approx(make_plan(study(**after), store).files, abs=6)
+
+    stored = contents(store)
+    again = ss.run(study(**before), store).reset_coords(drop=True)
+    xr.testing.assert_equal(again[list(old)], old.reset_coords(drop=True))
+    assert contents(store) == stored
+
+
+def files(store):
+    return len(list(store.rglob("*")))
 
 
 def test_growth_rewrites_no_chunk_that_was_full_and_plan_says_what_is_left(store):
@@ -65,15 +90,13 @@ def test_growth_rewrites_no_chunk_that_was_full_and_plan_says_what_is_left(store
     ("before", "after", "message"),
     [
         ({}, {"seed": 4}, "seed was 3 and is now 4"),
-        ({}, {"realizations": 5}, "realizations was 6 and is now 5"),
         ({}, {"H0": {"points": 31}}, "H0.points was 21 and is now 31"),
-        ({}, {"events": EVENTS | {"n_gw": [5]}}, "events.n_gw was [5, 10] and is now [5]"),
         ({}, {"events": EVENTS | {"sigma_dl": 0.1}}, "events.sigma_dl was 0.2 and is now 0.1"),
-        ({}, {"events": EVENTS | {"sigma_dl": [0.2, 0.1]}}, "was 0.2 and is now [0.2, 0.1]"),
+        ({}, {"events": EVENTS | {"sigma_dl": [0.3, 0.1]}}, "now [0.3, 0.1]. Keep the old value"),
         ({}, {"truth": {"Om0": 0.3}}, "truth.Om0 was 0.25 and is now 0.3"),
-        ({}, {"los": [NEAR]}, 'los was ["near", "far"] and is now ["near"]'),
         ({}, {"los": [NEAR, FAR | {"z": [1] * 4}]}, "z was [0.1, 0.15, 0.3, 0.4] and is now [1.0,"),
-        (pixels(2), pixels(1), "los 'p': count was 2 and is now 1"),
+        (pixels(2), pixels(1, isotropic=True), "'p/all' was 2 and is now 1"),
+        ({}, {"H0": {"points": 21, "max": 100}}, "H0.max was 120.0 and is now 100.0"),
         (pixels(2, isotropic=True), pixels(3, isotropic=True), "'p/all' was 2 and is now 3"),
         (
             {"f_rate": {"own": {"gamma": 1}}, "analysis": {"f_rate": "own"}},

@@ -58,7 +58,10 @@ LONG = ", ".join(map(str, range(1, 1001)))
         ("[[los]]\nname = 'a'\npath = 's3://bucket/a.csv'", "not a URL"),
         ("[[los]]\nname = 'a'\narea_deg2 = 1", r"needs a \[catalog\]"),
         (UNIFORM + "area_deg2 = 0.0001\ncount = 300", r"'a/\d+'.*holds no galaxy"),
-        (UNIFORM + "area_deg2 = 1\n[events]\nthreshold = 6200", "past the edge.*6166 Mpc.*truth.z_max"),
+        (
+            UNIFORM + "area_deg2 = 1\n[events]\nthreshold = 6200",
+            "past the edge.*6166 Mpc.*truth.z_max",
+        ),
         (UNIFORM + "area_deg2 = 5000", "the limit is 50,000,000"),
         ("realizations = 1_000_000_000_000\n" + ONE, "realizations: should be less"),
         (ONE + "[H0]\npoints = 1_000_000_000", "points: should be less"),

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from sirenscale.errors import InputError, RunError
 from sirenscale.execution.tasks.task import run_task, workspace
+from sirenscale.store import fingerprints
 from sirenscale.store.files import StoreUnusable, Writer
 from sirenscale.store.ledger import Outcome
-from sirenscale.store.manifest import Manifest, code_hashes
+from sirenscale.store.manifest import Manifest
 from sirenscale.store.tiling import Index
 
 #: An outcome; the error of a task that may be tried again; or one that ends the run.
@@ -70,12 +71,10 @@ def _objection(assignment: Assignment) -> str | None:
         return f"It cannot see {writer.root}. Put the store on a file system that all nodes share."
     try:
         stored = Manifest.read(writer.root)
-        own = code_hashes(stored.campaign)
+        for name in fingerprints.changed(stored.campaign, stored.code, stored.built_in_models):
+            return f"Its code of {name} differs from the driver's. Install the same, or restart it."
     except (InputError, RunError) as error:
         return str(error)
-    for name, expected in stored.code.items():
-        if own.get(name) != expected:
-            return f"Its code of {name} differs from the driver's. Install the same, or restart it."
     return None
 
 

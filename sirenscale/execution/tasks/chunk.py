@@ -11,12 +11,12 @@ from sirenscale.errors import InputError
 from sirenscale.execution.tasks.experiment import Experiment
 from sirenscale.inference.likelihood import H0Points
 from sirenscale.store import variables
-from sirenscale.store.access import open_array
 from sirenscale.store.files import Writer
 from sirenscale.store.ledger import Failure
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.tiling import Index
+from sirenscale.store.zarr_internals import open_array
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 from sirenscale.study.observing import Observer
 
