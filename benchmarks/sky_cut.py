@@ -18,13 +18,14 @@ from pathlib import Path
 
 import healpy as hp
 import numpy as np
+import pandas  # noqa: F401  (Arrow imports it on first use, and imports are not timed)
 import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import sized
 
 from sirenscale.catalogs.request import Pixels, Request
 from sirenscale.catalogs.sky.cut import cut_sky
-from sirenscale.catalogs.sky.pixels import nside_of
+from sirenscale.catalogs.sky.pixels import PixelSearch
 
 MAX_RATIO = 3
 MAX_GB = 1.5
@@ -43,11 +44,11 @@ def write_octant(path: Path, rows: int) -> int:
 
 
 def bare(path: Path, region: Pixels) -> int:
-    rows = 0
+    rows, nside = 0, PixelSearch(region).nside
     with pq.ParquetFile(path, pre_buffer=False) as file:
         for batch in file.iter_batches(ROW_GROUP, use_threads=False):
             ra, dec = np.from_dlpack(batch["ra"]), np.from_dlpack(batch["dec"])
-            rows += len(hp.ang2pix(nside_of(region), ra, dec, lonlat=True))
+            rows += len(hp.ang2pix(nside, ra, dec, lonlat=True))
     return rows
 
 

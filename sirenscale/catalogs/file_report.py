@@ -17,7 +17,7 @@ class FileReport:
     """What became of one file."""
 
     path: Path
-    #: The needed columns, in words.
+    #: The needed columns, in words, and the number of rows that were kept.
     took: str = ""
     kept: int = 0
     #: The number of rows that were dropped for each reason.

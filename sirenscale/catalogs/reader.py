@@ -22,6 +22,7 @@ class CatalogReader:
 
     def __init__(self, paths: Sequence[Path], request: Request) -> None:
         self.request, self.reports = request, [FileReport(path) for path in paths]
+        self._left_out: set[str] = set()
 
     def read(self) -> Galaxies:
         """All the usable rows, as one line of sight."""
@@ -42,29 +43,22 @@ class CatalogReader:
 
     def as_galaxies(self, parts: Sequence[Rows], area_deg2: float | None) -> Galaxies:
         """Joins batches. An optional column that only some files have is NaN for the others."""
-        parts = [{key: p[key] for key in p if key not in self._left_out} for p in parts]
-        parts = [self._with_absolute_magnitudes(part) for part in parts]
-        keys = dict.fromkeys(key for part in parts for key in part)
-        if "k_correction" not in self.request.needs:
-            keys.pop("k_correction", None)
+        parts = [self._final_columns(part) for part in parts]
         columns = {
             key: np.concatenate([p[key] if key in p else p["z"] * np.nan for p in parts])
-            for key in keys
+            for key in dict.fromkeys(key for part in parts for key in part)
         }
         return Galaxies.sorted(columns.pop("z"), columns, area_deg2)
 
-    def _with_absolute_magnitudes(self, rows: Rows) -> Rows:
-        """Where the file has none, they are M = m − DM(z) − K(z)."""
+    def _final_columns(self, rows: Rows) -> Rows:
+        """Removes the columns that were left out, and adds M = m − DM(z) − K(z) if need be."""
+        rows = {key: values for key, values in rows.items() if key not in self._left_out}
         k = self.request.k_correction
-        if (
-            "abs_mag" in rows
-            or "mag" not in rows
-            or not (isinstance(k, tuple) or "k_correction" in rows)
-        ):
-            return rows
-        shift = np.polyval(k[::-1], rows["z"]) if isinstance(k, tuple) else rows["k_correction"]
-        modulus = Cosmology(self.request.Om0).distance_modulus(rows["z"])
-        return rows | {"abs_mag": rows["mag"] - modulus - shift}
+        K = np.polyval(k[::-1], rows["z"]) if isinstance(k, tuple) else rows.pop("K(z)", None)
+        if "abs_mag" not in rows and "mag" in rows and K is not None:
+            modulus = Cosmology(self.request.Om0).distance_modulus(rows["z"])
+            rows["abs_mag"] = rows["mag"] - modulus - K
+        return rows
 
     def _check_for_radians(self) -> None:
         """All the files are judged together, because one tile of a survey may lie near (0°, 0°)."""

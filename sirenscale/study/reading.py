@@ -47,9 +47,9 @@ class Units(Table):
     def _convertible(cls, unit: object, info: ValidationInfo) -> str | None:
         if unit is None:
             return None
-        from sirenscale.catalogs.choosing.units import factor
+        from sirenscale.catalogs.choosing.units import unit_size
 
-        if not (factor(str(info.field_name), str(unit)) or 0) > 0:
+        if not (unit_size(str(info.field_name), str(unit)) or 0) > 0:
             kind = 'velocity, such as "km/s"' if info.field_name == "z" else 'angle, such as "rad"'
             raise ValueError(f"should be a unit of {kind}, not {str(unit)[:40]!r}")
         return str(unit)

@@ -90,6 +90,14 @@ def as_parquet_with_field_units(table, path):
     pq.write_table(pa.table(arrays, schema=pa.schema(fields)), path)
 
 
+def as_voparquet(table, path):
+    metadata = {name: dict.fromkeys(["unit", "ucd", "utype"], "") for name in table.colnames}
+    for name, unit in stated(table).items():
+        metadata[name]["unit"] = unit
+    table = Table(plain(table))
+    table.write(path, format="parquet.votable", metadata=metadata)
+
+
 def as_csv_with_units_in_names(table, path):
     table = table.copy()
     for name, unit in stated(table).items():
@@ -129,6 +137,7 @@ WITH_UNITS = {
     "a.h5": by_astropy("hdf5", path="galaxies", serialize_meta=True),
     "datasets.h5": as_hdf5_datasets,
     "a.parquet": by_astropy("parquet"),
+    "vo.parquet": as_voparquet,
     "fields.parquet": as_parquet_with_field_units,
     "names.csv": as_csv_with_units_in_names,
     "a.tsv": as_text_with_a_row_of_units,
@@ -189,11 +198,20 @@ def test_an_unsigned_fits_null_that_follows_the_standard_is_missing_too(tmp_path
     assert read_path(tmp_path / "a.fits", ["n"]).columns["n"].tolist() == [32767]
 
 
-def test_a_number_counts_the_columns_of_an_ipac_table_and_not_its_words(tmp_path):
+@pytest.mark.parametrize("format_", ["ascii.ipac", "ascii.mrt", "ascii.ecsv"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_number_counts_a_tables_columns_and_not_its_words(tmp_path, format_, line_end):
     table = Table({"name": ["Gal 0", "Gal 1"], "z_phot": [0.5, 0.6], "z_spec": [0.1, 0.2]})
     table.meta["comments"] = ["made for a test"]
-    table.write(tmp_path / "a.tbl", format="ipac")
-    assert read_path(tmp_path / "a.tbl", columns={"z": 2}).z.tolist() == [0.1, 0.2]
+    table.write(path := tmp_path / "a.txt", format=format_)
+    path.write_text(path.read_text(), "utf-8-sig", newline=line_end)
+    assert read_path(path, columns={"z": 2}).z.tolist() == [0.1, 0.2]
+
+
+def test_null_is_missing_in_ecsv(tmp_path):
+    Table({"z": [0.1, 0.2]}).write(path := tmp_path / "a.ecsv")
+    path.write_text(path.read_text().replace("0.2", "null"))
+    assert read_path(path).z.tolist() == [0.1]
 
 
 def test_one_of_several_votable_tables_is_chosen_by_its_name(tmp_path):

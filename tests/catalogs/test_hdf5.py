@@ -53,7 +53,8 @@ def test_a_packed_virtual_dataset_is_refused(virtual, write):
 def test_links_are_followed(write, name, link):
     write("other.hdf5", {"galaxies/z": [0.5]})
     with h5py.File(path := write("a.hdf5", {"data/third": [0.5]}), "a") as file:
-        file[name], file["data/loop"] = link, h5py.SoftLink("/")
+        file[name] = link
+        file["data/up"], file["itself"] = h5py.SoftLink("/"), h5py.SoftLink("/itself")
     assert redshifts(path) == [0.5]
 
 
@@ -82,5 +83,23 @@ def test_a_filter_that_is_not_installed_matters_only_for_a_needed_column(write):
         mag = file.create_dataset("mag", (1,), float, compression=399, allow_unknown_filter=True)
         mag.id.write_direct_chunk((0,), np.array([20.0]).tobytes())
     assert redshifts(path) == [0.5]
-    with pytest.raises(InputError, match=r"HDF5 filter .*399.*hdf5plugin"):
+    with pytest.raises(InputError, match=r"the filter .*399.*hdf5plugin"):
         CatalogReader([path], Request(needs={"mag": "a test"})).read()
+
+
+@pytest.mark.parametrize("unit", [np.bytes_("Å".encode("latin-1")), "µm", 1.0, h5py.Empty("f")])
+def test_a_strange_unit_attribute_is_no_obstacle(write, unit):
+    with h5py.File(path := write("a.hdf5", {"z": [0.5], "other": [1]}), "a") as file:
+        file["other"].attrs["Units"] = unit
+    assert redshifts(path) == [0.5]
+
+
+def test_a_refused_file_can_be_written_again_at_once(write):
+    with pytest.raises(InputError) as refusal:
+        redshifts(write("a.hdf5", {"z": [3000.0]}))
+    assert redshifts(write("a.hdf5", {"z": [0.01]})) == [0.01]
+    assert "cannot be a redshift" in str(refusal.value)
+
+
+def test_extended_precision_is_read(write):
+    assert redshifts(write("a.hdf5", {"z": np.longdouble([0.5])})) == [0.5]

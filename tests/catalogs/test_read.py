@@ -29,6 +29,8 @@ MICE = Request({"mag": "r_des_true"}, k_correction=(0,), needs=NEEDS)
             17_031,
         ),
         ("dc2_training_9816.hdf5", Request(), 10_225),
+        ("2mpp.csv", Request(needs=dict.fromkeys(["ra", "dec"], "a test")), 67_223),
+        ("gladeplus_100.txt", Request({"ra": 8, "dec": 9, "abs_mag": 13, "z": 28}), 100),
     ],
 )
 def test_public_catalogues_give_their_known_rows(shared, name, request_, rows):

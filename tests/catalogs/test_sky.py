@@ -1,4 +1,5 @@
 import logging
+import tempfile
 
 import healpy as hp
 import numpy as np
@@ -7,9 +8,9 @@ import pytest
 from sirenscale.catalogs.formats import contents
 from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
-from sirenscale.catalogs.sky import spill
+from sirenscale.catalogs.sky import cut as cut_module
 from sirenscale.catalogs.sky.cut import cut_sky
-from sirenscale.errors import InputError
+from sirenscale.errors import InputError, RunError
 
 POSITIONS = Request(needs={"ra": "a test", "dec": "a test"})
 
@@ -134,12 +135,12 @@ def test_pixels_depend_on_their_own_seed_and_not_on_count_or_other_regions(write
     assert few != redshifts(paths, Pixels("p", 1, 4, seed=2))
 
 
-def test_batches_files_and_spilling_change_nothing(write, monkeypatch):
+def test_batches_files_and_a_temporary_file_change_nothing(write, monkeypatch):
     data = box(50_000)
     regions = Pixels("p", 1, 5, 1), Pixels("q", 1, 2, 2), Cone("c", 20, 0, 1), Cone("d", 21, 0, 2)
     expected = redshifts([write("a.parquet", data)], *regions)
     monkeypatch.setattr(contents, "BATCH_ROWS", 3_000)
-    monkeypatch.setattr(spill, "MEMORY_BYTES", 1_000)
+    monkeypatch.setattr(cut_module, "MEMORY_BYTES", 1_000)
     halves = {"south.hdf5": data["dec"] < 0, "north.parquet": data["dec"] >= 0}
     paths = [write(name, {key: data[key][rows] for key in data}) for name, rows in halves.items()]
     assert redshifts(paths, *regions) == expected
@@ -184,3 +185,32 @@ def test_the_mice_cone_gives_full_pixels_and_its_own_area(shared):
     assert len(wide) == len(CatalogReader(paths, Request()).read())
     assert wide.area_deg2 == pytest.approx(np.pi, rel=0.03)
     assert [len(g) / g.area_deg2 for g in cut.values()] == pytest.approx([38_000] * 10, rel=0.25)
+
+
+@pytest.mark.parametrize(("stripes", "passes"), [(0, 1), (40, 2)])
+@pytest.mark.parametrize("sort_by", ["z", "dec"])
+def test_pixels_are_whole_even_if_most_lie_on_the_edge(
+    write, monkeypatch, stripes, passes, sort_by
+):
+    narrow = [box(3_000, (40 + 5 * n, 40.6 + 5 * n)) for n in range(stripes)]
+    data = {
+        key: np.concatenate([b[key] for b in [box(100_000), *narrow]]) for key in ("ra", "dec", "z")
+    }
+    data = {key: values[data[sort_by].argsort()] for key, values in data.items()}
+    monkeypatch.setattr(contents, "BATCH_ROWS", 5_000)
+    readers = []
+    monkeypatch.setattr(
+        cut_module, "CatalogReader", lambda *given: readers.append(given) or CatalogReader(*given)
+    )
+    cut = dict(cut_sky([write("a.parquet", data)], Request(), [Pixels("p", 1, 30, seed=1)]))
+    assert (len(cut), len(readers)) == (30, passes)
+    pixels = hp.ang2pix(59, data["ra"], data["dec"], lonlat=True)
+    for galaxies in cut.values():
+        assert galaxies.z.tolist() == sorted(data["z"][pixels == pixel_of(galaxies, 59)])
+
+
+def test_an_unusable_temporary_folder_is_named_with_the_fix(write, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    monkeypatch.setattr(cut_module, "MEMORY_BYTES", 100)
+    with pytest.raises(RunError, match=r"absent.*TMPDIR"):
+        redshifts([write("a.parquet", box(1000))], Cone("c", 20, 0, 5))

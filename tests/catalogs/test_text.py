@@ -27,6 +27,7 @@ AS_SAVED = {
     "commented CSV header": "#" + CLEAN,
     "comments": "# z is the redshift\n" + CLEAN.replace("\n2", "\n#9,0.7,-20\n  # why, oh, why\n2"),
     "comment at a line's end": SPACED.replace("-21", "-21  # bright"),
+    "a comment mark in quotes": SPACED.replace("\n1", '\n"Gal # 1"'),
     "blank rows": "\n,,\n" + CLEAN.replace("\n2", "\n\n,,\n  \n2") + "\n\n",
     "upper case": CLEAN.upper(),
     "units in the header": CLEAN.replace("z,abs_mag", "Redshift,Abs Mag [mag]"),

@@ -72,19 +72,15 @@ class ChosenColumns:
             with suppress(InputError):
                 found = self._sources(role, "")
                 self.optional |= {key: found[key] for key in found if key not in self.needed}
-        #: A key of `where` is one of the file's columns, or else a role.
-        self.filters = {
-            key: (self._role if key in ROLES and not self._matches(key) else self._named)(
-                key, "where"
-            )
-            for key in request.where
-        }
+        self.filters: dict[str, int] = {}
+        for key in request.where:  # A key is one of the file's columns, or else a role.
+            find = self._role if key in ROLES and not self._matches(key) else self._named
+            self.filters[key] = find(key, "where")
         #: Astropy saves a masked column as two: "z", which has the hidden values too, and "z.mask".
         places = {str(heading): column for column, heading in enumerate(self._headings)}
         used = [*self.needed.values(), *self.optional.values(), *self.filters.values()]
-        self.masks = {
-            c: places[mask] for c in used if (mask := f"{self._headings[c]}.mask") in places
-        }
+        masks = {column: places.get(f"{self._headings[column]}.mask") for column in used}
+        self.masks = {column: mask for column, mask in masks.items() if mask is not None}
         self.all = list(dict.fromkeys([*used, *self.masks.values()]))
 
     def _sources(self, key: str, user: str) -> dict[str, int]:
@@ -107,7 +103,7 @@ class ChosenColumns:
             )
         found = {"mag": self._role("mag", user)}
         if isinstance(k_correction, str):
-            found["k_correction"] = self._named(k_correction, "k_correction")
+            found["K(z)"] = self._named(k_correction, "k_correction")
         return found
 
     def _named(self, name: Column, user: str) -> int:
@@ -115,31 +111,25 @@ class ChosenColumns:
         found = self._matches(name) if isinstance(name, str) else []
         if not found and str(name).isdecimal() and int(name) < len(self._headings):
             return int(name)
-        if len(found) > 1:
-            raise InputError(
-                f"{name!r}, which {user} needs, could be {self._list(found)}. "
-                "Give the exact name or the number."
-            )
         if not found:
             raise InputError(f"it has no column {name!r}, which {user} needs. {self._hint(name)}")
-        return found[0]
+        return self._only(found, f"{name!r}, which {user} needs,", "Give the exact name or number.")
 
     def _role(self, role: str, user: str) -> int:
         """The column that the study names for a role, or else the one with a usual name."""
         if role in self._request.columns:
             return self._named(self._request.columns[role], f"columns.{role}")
-        found = self._usual(role)
-        if len(found) > 1:
-            first, second = (str(self._headings[column]) for column in found[:2])
-            example = found[0] if first == second else f'"{first}"'
-            raise InputError(
-                f"the {ROLES[role]} could be {self._list(found)}. "
-                f"Choose one, as in columns = {{{role} = {example}}}."
-            )
-        if not found:
+        if not (found := self._usual(role)):
             other = ", or give mag and k_correction" if role == "abs_mag" else ""
             fix = self._advice or f"Set columns = {{{role} = ...}}{other}. {self._hint('')}"
             raise InputError(f"it has no {ROLES[role]} column, which {user} needs. {fix}")
+        example = f'columns = {{{role} = "{self._headings[found[0]]}"}}'
+        return self._only(found, f"the {ROLES[role]}", f"Give its name or number, as in {example}.")
+
+    def _only(self, found: list[int], what: str, fix: str) -> int:
+        if len(found) > 1:
+            choices = " or ".join(f"'{self._headings[c]}' (column {c})" for c in found[:8])
+            raise InputError(f"{what} could be {choices}. {fix}")
         return found[0]
 
     def _matches(self, name: str) -> list[int]:
@@ -158,15 +148,11 @@ class ChosenColumns:
 
     def _best(self, found: list[int]) -> list[int]:
         """Of several columns, those in the redshift's group come first, and then direct ones."""
-        headings = {column: self._headings[column] for column in found}
-        rank = {
-            c: (h.group == self._group, not h.indirect, h.name in _PREFERRED)
-            for c, h in headings.items()
-        }
-        return [column for column in found if rank[column] == max(rank.values())]
-
-    def _list(self, found: list[int]) -> str:
-        return " or ".join(f"'{self._headings[column]}' (column {column})" for column in found[:8])
+        ranks = [
+            (heading.group == self._group, not heading.indirect, heading.name in _PREFERRED)
+            for heading in map(self._headings.__getitem__, found)
+        ]
+        return [column for column, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
 
     def _hint(self, name: Column) -> str:
         names = [str(heading)[:40] for heading in self._headings]

@@ -1,8 +1,10 @@
 """Takes the usable rows from a file, and refuses a column that holds something else."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +31,7 @@ _IMPLAUSIBLE = {
     "mag": (Interval(max=0), "absolute magnitudes. Give it as columns.abs_mag"),
     "velocity": (Interval(max=2e-5), "redshifts, not velocities. Remove units.z"),  # 6 km/s
 }
-_SPELLINGS = {
-    True: ["true", "t", "yes", "y", "1", "1.0"],
-    False: ["false", "f", "no", "n", "0", "0.0"],
-}
+_TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 
 
 class RowChooser:
@@ -50,17 +49,13 @@ class RowChooser:
                     self._factors[key] = factor
         #: For each column, how many more of its values are implausible than are plausible.
         self._doubts: Counter[tuple[str, str]] = Counter()
-        report.took = ", ".join(
-            f"{key} = '{self._names[key]}'"
-            + (f" × {f:.6g}" if (f := self._factors.get(key, 1)) != 1 else "")
-            for key in self._chosen.needed
-        )
+        report.took = ", ".join(f"{key} = '{self._names[key]}'" for key in self._chosen.needed)
         if "abs_mag" in request.needs and "abs_mag" not in self._places:
             report.took += f", abs_mag computed from mag with Om0 = {request.Om0:g}"
 
     def __iter__(self) -> Iterator[Rows]:
         for batch in self._contents.batches(self._chosen.all):
-            with np.errstate(all="ignore"):  # NumPy warns when it casts huge values and some NaNs.
+            with warnings.catch_warnings(action="ignore"):  # Huge values and NaNs are dealt with.
                 rows = self._usable_rows(self._masked(batch))
             yield rows
         for (key, diagnosis), excess in self._doubts.items():
@@ -77,30 +72,28 @@ class RowChooser:
                     rows[key] = self._converted(key, numbers.astype(float, copy=False))
         keep = np.ones(len(rows["z"]), bool)
         for key, column in self._chosen.filters.items():
-            # A condition on a role is in the study's units, and any other is in the file's.
-            factor = (
-                self._factors.get(key.lower(), 1) if self._places.get(key.lower()) == column else 1
-            )
-            passes = self._meets(batch, column, self._request.where[key], factor)
+            passes = self._meets(batch, column, self._request.where[key], key.lower())
             self._drop(keep, ~passes, f"by where.{key}")
         for key in rows:
             for why, bad in unusable(key, rows[key], self._factors.get(key, 1)).items():
                 self._reject(rows, keep, key, bad, why)
-            if key == "z" and (highest := rows["z"].max(initial=0, where=keep)) > MAX_REDSHIFT:
-                raise InputError(
-                    f"column '{self._names['z']}' holds {highest:g}, which cannot be a redshift. "
-                    'If it holds velocities, set units = {z = "km/s"}. If it holds magnitudes, '
-                    "name the redshifts in columns.z. If only a few rows are wrong, drop them "
-                    f"with where = {{'{self._names['z']}' = {{max = {MAX_REDSHIFT:g}}}}}."
-                )
-        for key in rows.keys() & _IMPLAUSIBLE.keys():
-            is_velocity = key == "z" and self._factors.get(key, 1) != 1
-            interval, diagnosis = _IMPLAUSIBLE["velocity" if is_velocity else key]
-            self._doubt(key, diagnosis, within(rows[key], interval), keep & ~np.isnan(rows[key]))
+        self._check_plausible(rows, keep)
         if "mag" in rows:  # No galaxy is so bright. These are sentinels such as 0 and -1.
             self._reject(rows, keep, "mag", rows["mag"] <= 0, "≤ 0")
         self._report.kept += int(np.count_nonzero(keep))
         return rows if keep.all() else {key: values[keep] for key, values in rows.items()}
+
+    def _check_plausible(self, rows: Rows, keep: Mask) -> None:
+        if (highest := rows["z"].max(initial=0, where=keep)) > MAX_REDSHIFT:
+            raise InputError(
+                f"column '{self._names['z']}' holds {highest:g}, which cannot be a redshift. For "
+                'velocities, set units = {z = "km/s"}. For magnitudes, set columns.z. Drop a few '
+                f"wrong rows with where = {{'{self._names['z']}' = {{max = {MAX_REDSHIFT:g}}}}}."
+            )
+        for key in rows.keys() & _IMPLAUSIBLE.keys():
+            is_velocity = key == "z" and self._factors.get(key, 1) != 1
+            interval, diagnosis = _IMPLAUSIBLE["velocity" if is_velocity else key]
+            self._doubt(key, diagnosis, within(rows[key], interval), keep & ~np.isnan(rows[key]))
 
     def _converted(self, key: str, values: Floats) -> Floats:
         """The values in the study's units. For angles, this also gathers doubts about the unit."""
@@ -113,7 +106,7 @@ class RowChooser:
         return values if factor in (None, 1) else values * factor
 
     def _doubt(self, key: str, diagnosis: str, bad: Mask, judged: Mask) -> None:
-        excess = 2 * np.count_nonzero(bad & judged) - np.count_nonzero(judged)
+        excess = np.count_nonzero(judged & bad) - np.count_nonzero(judged & ~bad)
         self._doubts[key, diagnosis] += int(excess)
 
     def _masked(self, batch: Batch) -> Batch:
@@ -122,19 +115,18 @@ class RowChooser:
         def cells(column: int) -> pa.Array:
             if column not in self._chosen.masks:
                 return batch.cells(column)
-            hidden = self._meets(batch, self._chosen.masks[column], True, 1)
+            hidden = self._meets(batch, self._chosen.masks[column], True, "")
             return batch.cells(column).take(pa.array(np.arange(len(hidden)), mask=hidden))
 
-        return Batch(cells, batch.decimal_mark, batch.locate)
+        return replace(batch, cells=cells)
 
-    def _meets(
-        self, batch: Batch, column: int, wanted: float | str | Interval, factor: float
-    ) -> Mask:
-        """Which rows meet a condition of `where`."""
-        heading = self._contents.headings[column]
-        if isinstance(wanted, str | bool):
-            words = pa.array([wanted.lower()] if isinstance(wanted, str) else _SPELLINGS[wanted])
-            return np.asarray(pc.is_in(as_words(batch.cells(column), heading), words))
+    def _meets(self, batch: Batch, column: int, wanted: float | str | Interval, key: str) -> Mask:
+        """Which rows meet a condition of `where`. If `key` is a role, it is in the study's unit."""
+        heading, cells = self._contents.headings[column], batch.cells(column)
+        if isinstance(wanted, str if pa.types.is_primitive(cells.type) else (str, bool)):
+            words = [wanted.lower()] if isinstance(wanted, str) else _TRUE if wanted else _FALSE
+            return np.asarray(pc.is_in(as_words(cells, heading), pa.array(words)))
+        factor = self._factors.get(key, 1) if self._places.get(key) == column else 1
         interval = wanted if isinstance(wanted, Interval) else Interval(wanted, wanted)
         return within(as_numbers(batch, column, heading) * factor, interval)
 

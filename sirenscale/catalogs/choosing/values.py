@@ -12,7 +12,7 @@ Mask = NDArray[np.bool_]
 
 #: A sentinel is a number that stands for a missing value. In these columns, any value beyond the
 #: limit is one.
-_LIMITS = {"abs_mag": 90, "mag": 90, "k_correction": 90, "ra": 360, "dec": 90}
+_LIMITS = {"abs_mag": 90, "mag": 90, "K(z)": 90, "ra": 360, "dec": 90}
 #: The sentinels of other columns. They are compared in single precision, which suits any file.
 _NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 99999)
 _REDSHIFT_NINES = (9.99, 9.999, 9.9999, *_NINES)

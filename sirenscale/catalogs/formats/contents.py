@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import yaml
 
 from sirenscale.errors import InputError
 from sirenscale.numerics import arrays
@@ -46,10 +47,13 @@ class Contents:
     batches: Callable[[Sequence[int]], Iterator[Batch]]
     #: What to tell a user who asks for a column that is not found, if the format knows a cause.
     advice: str = ""
+    close: Callable[[], None] = lambda: None
 
 
-def from_arrays(columns: Sequence[tuple[Heading, Any]], advice: str = "") -> Contents:
-    """The contents of a file whose columns can be sliced like NumPy arrays."""
+def from_arrays(
+    columns: list[tuple[Heading, Any]], advice: str = "", check: Callable[[int], None] | None = None
+) -> Contents:
+    """The contents of a file whose columns slice like NumPy arrays. `check` may refuse a column."""
 
     def cells(leader: int, rows: slice, column: int) -> Any:
         (heading, values), (other, expected) = columns[column], columns[leader]
@@ -58,6 +62,8 @@ def from_arrays(columns: Sequence[tuple[Heading, Any]], advice: str = "") -> Con
                 f"{heading} has {len(values):,} rows, but {other} has {len(expected):,}. "
                 "Choose columns of the same length."
             )
+        if check and rows.start == 0:
+            check(column)
         return to_arrow(values[rows])
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
@@ -68,8 +74,9 @@ def from_arrays(columns: Sequence[tuple[Heading, Any]], advice: str = "") -> Con
 
 
 def to_arrow(values: Any) -> Any:
-    """A NumPy array, which may be masked or big-endian, as an Arrow array."""
-    plain = np.asarray(values, values.dtype.newbyteorder("="))
+    """A NumPy array as an Arrow array, which has no big-endian or extended-precision numbers."""
+    kind = values.dtype.newbyteorder("=")
+    plain = np.asarray(values, float if kind == np.longdouble else kind)
     if plain.ndim > 1:
         return pa.nulls(len(plain), pa.list_(pa.null()))  # Only its type is needed, to refuse it.
     return pa.array(plain, mask=np.asarray(values.mask) if np.ma.is_masked(values) else None)
@@ -77,7 +84,5 @@ def to_arrow(values: Any) -> Any:
 
 def astropy_units(yaml_lines: Sequence[bytes]) -> dict[str, str]:
     """The columns' units, from the YAML that Astropy saves with a table in Parquet or HDF5."""
-    from astropy.table.meta import get_header_from_yaml
-
-    header = get_header_from_yaml(line.decode() for line in yaml_lines)
+    header = yaml.load(b"\n".join(yaml_lines), yaml.BaseLoader)  # This loader builds no objects.
     return {column["name"]: column.get("unit", "") for column in header["datatype"]}

@@ -23,20 +23,18 @@ _BLOCK, _CARD = 2880, 80
 
 def read(path: Path, stream: IO[bytes]) -> Contents:
     headings, starts = [], []  # For each column, `starts` has the offset of its table's rows.
-    with warnings.catch_warnings(action="ignore"):  # Many files have cards that break the standard.
-        headers = dict(_table_headers(stream))
-        for number, (start, header) in enumerate(headers.items(), 1):
-            group = str(header.get("EXTNAME", number)) if len(headers) > 1 else ""
-            for key, name in header["TTYPE*"].items():
-                unit = header.get(key.replace("TTYPE", "TUNIT"), "")
-                headings.append(Heading(str(name), group, str(unit)))
-                starts.append(start)
+    headers = dict(_table_headers(stream))
+    for number, (start, header) in enumerate(headers.items(), 1):
+        group = str(header.get("EXTNAME", number)) if len(headers) > 1 else ""
+        for key, name in header["TTYPE*"].items():
+            unit = header.get(key.replace("TTYPE", "TUNIT"), "")
+            headings.append(Heading(str(name), group, str(unit)))
+            starts.append(start)
 
     def cells(start: int, hdu: Any, column: int) -> Any:
         if starts[column] != start:
             raise InputError(f"{headings[column]} and the redshift are in different tables.")
-        with warnings.catch_warnings(action="ignore"):
-            return to_arrow(_masked_column(hdu, headings[column].name))
+        return to_arrow(_masked_column(hdu, headings[column].name))
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
         stream.seek(start := starts[wanted[0]])

@@ -1,8 +1,10 @@
 """HDF5 files. Every one-dimensional dataset is a column, and so is every field of a table."""
 
 import io
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
@@ -20,14 +22,14 @@ def read(path: Path, stream: IO[bytes]) -> Contents:
 
     # HDF5 needs the path to find the other files that links and virtual datasets lead to.
     file = h5py.File(path if isinstance(stream, io.BufferedReader) else stream)
-    columns, seen, advice = [], set(), ""
+    columns, datasets, seen, advice = [], [], set(), ""
     for group, name, item, is_link in sorted(_walk(file, "", False, ()), key=lambda it: it[3]):
         own_path = f"{group}/{name}".lstrip("/")
         if item is None:
             advice = f"Its link '{own_path}' leads to a file or a dataset that is missing."
         elif "pandas_type" in item.attrs:
             advice = (
-                "It is in the HDF5 format of pandas, which needs PyTables. Convert it in Python: "
+                "The file was written by pandas, and needs PyTables. Convert it in Python: "
                 f"pandas.read_hdf({path.name!r}, {own_path!r}).to_parquet('galaxies.parquet')"
             )
         elif isinstance(item, h5py.Dataset) and item.ndim == 1:
@@ -36,8 +38,13 @@ def read(path: Path, stream: IO[bytes]) -> Contents:
             for field in item.dtype.names or [None]:
                 unit = units.get(field, "")
                 heading = Heading(field or name, own_path if field else group, unit, indirect)
-                columns.append((heading, _DatasetColumn(item, field, path.parent)))
-    return from_arrays(columns, advice)
+                columns.append((heading, item.fields(field) if field else item))
+                datasets.append(item)
+
+    def check(column: int) -> None:
+        _require_readable(datasets[column], path.parent, advice)
+
+    return replace(from_arrays(columns, advice, check), close=file.close)
 
 
 def _walk(group: Any, path: str, is_link: bool, above: tuple[Any, ...]) -> Iterator[Any]:
@@ -45,7 +52,9 @@ def _walk(group: Any, path: str, is_link: bool, above: tuple[Any, ...]) -> Itera
     import h5py
 
     for name in sorted(group):
-        item = group.get(name)
+        item = None
+        with suppress(KeyError, RuntimeError):  # A link may be broken, or lead to itself.
+            item = group[name]
         linked = is_link or not isinstance(group.get(name, getlink=True), h5py.HardLink)
         yield path, name, item, linked
         if isinstance(item, h5py.Group) and item not in (*above, group):
@@ -57,27 +66,12 @@ def _units(file: Any, path: str, dataset: Any) -> dict[Any, str]:
     if (yaml := file.get(f"{path}.__table_column_meta__")) is not None:
         return astropy_units(yaml[:])
     stated = [dataset.attrs[key] for key in dataset.attrs if key.lower() in ("unit", "units")]
-    return {None: "".join(np.ravel(stated[:1]).astype(str))}
+    texts = [os.fsdecode(unit) for unit in np.ravel(stated[:1]) if isinstance(unit, str | bytes)]
+    return {None: "".join(texts)}
 
 
-@dataclass(frozen=True)
-class _DatasetColumn:
-    """A column that refuses to be read where HDF5 would fail obscurely, or silently give zeros."""
-
-    dataset: Any
-    field: str | None
-    folder: Path
-
-    def __len__(self) -> int:
-        return len(self.dataset)
-
-    def __getitem__(self, rows: slice) -> Any:
-        if rows.start == 0:
-            _require_readable(self.dataset, self.folder)
-        return (self.dataset.fields(self.field) if self.field else self.dataset)[rows]
-
-
-def _require_readable(dataset: Any, folder: Path) -> None:
+def _require_readable(dataset: Any, folder: Path, advice: str) -> None:
+    """Refuses a dataset on which HDF5 would fail obscurely, or silently give zeros."""
     import h5py
 
     if dataset.is_virtual and dataset.file.driver == "fileobj":
@@ -88,12 +82,12 @@ def _require_readable(dataset: Any, folder: Path) -> None:
         found = next((folder / place for place in places if (folder / place).is_file()), None)
         if found is None or (source := h5py.File(found).get(inside)) is None:
             raise InputError(f"'{dataset.name}' takes rows from {name}:{inside}, which is missing.")
-        _require_readable(source, found.parent)
+        _require_readable(source, found.parent, advice)
     settings = dataset.id.get_create_plist()
     for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
             raise InputError(
-                f"'{dataset.name}' is compressed with the HDF5 filter {name.decode()[:20]!r} "
+                f"'{dataset.name}' is compressed with the filter {name.decode().split(';')[0]!r} "
                 f"({code}), which is not installed. Install hdf5plugin, and set the environment "
-                "variable HDF5_PLUGIN_PATH to the folder hdf5plugin.PLUGIN_PATH."
+                f"variable HDF5_PLUGIN_PATH to the folder hdf5plugin.PLUGIN_PATH. {advice}".strip()
             )

@@ -2,8 +2,10 @@
 
 import importlib
 import re
+import warnings
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -22,12 +24,12 @@ _READERS: dict[bytes, Callable[[Path, IO[bytes]], Contents]] = {
     rb"\x93NUMPY|PK\x03\x04(?s:.{26})[^\0]*?\.npy": whole_files.read_numpy,
     rb"\s*<(?s:.{0,2000}?)VOTABLE": whole_files.read_votable,
     rb"# %ECSV": partial(whole_files.read_ascii, "ecsv"),
-    rb"(\\.*\n|\s*\n)*+(\|.*\n)++ ": partial(whole_files.read_ascii, "ipac"),
-    rb"(.*\n){0,200}?Byte-by-byte Description": partial(whole_files.read_ascii, "cds"),
+    rb"(\\.*\n|\s*\n)*+(\|.*\n+){1,4}+ +[^\s|]": partial(whole_files.read_ascii, "ipac"),
+    rb"(.*\n){0,999}?Byte-by-byte Description": partial(whole_files.read_ascii, "cds"),
 }
 #: Formats that are not read: how they begin, their name, and code that reads them as a DataFrame.
 _OTHER_FORMATS = {
-    rb"\xd0\xcf\x11\xe0|PK(?s:.*?)(xl/|opendocument)": ("a spreadsheet", "pandas.read_excel({!r})"),
+    rb"\xd0\xcf\x11\xe0|PK\x03(?s:.*?)(xl/|oasis)": ("a spreadsheet", "pandas.read_excel({!r})"),
     rb"ARROW1": ("a Feather file", "pandas.read_feather({!r})"),
     rb"\x80[\x02-\x05]": ("a Python pickle", "pandas.read_pickle({!r})"),
     rb"#ASDF": ("an ASDF file", "astropy.table.Table.read({!r}).to_pandas()"),
@@ -44,7 +46,7 @@ def open_file(path: Path, is_column_name: Callable[[str], bool]) -> Iterator[Con
     opener = importlib.import_module(_COMPRESSION.get(path.suffix.lower(), "io")).open
     try:
         with opener(path, "rb") as stream:
-            start = stream.read(2**20 + 4).removeprefix(b"\xef\xbb\xbf")  # A byte-order mark
+            start = stream.read(2**20 + 4).removeprefix(BOM_UTF8).replace(b"\r", b"\n")
             stream.seek(0)
             read = next((_READERS[mark] for mark in _READERS if re.match(mark, start)), None)
             for mark, (name, code) in _OTHER_FORMATS.items():
@@ -53,7 +55,10 @@ def open_file(path: Path, is_column_name: Callable[[str], bool]) -> Iterator[Con
                         f"it is {name}, which SirenScale does not read. Convert it in Python: "
                         f"{code.format(path.name)}.to_parquet('galaxies.parquet')"
                     )
-            yield read(path, stream) if read else text.read(stream, is_column_name)
+            with warnings.catch_warnings(action="ignore"):  # Astropy warns of many harmless faults.
+                contents = read(path, stream) if read else text.read(stream, is_column_name)
+            with closing(contents):
+                yield contents
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

@@ -1,7 +1,6 @@
 """Formats that their library reads in one piece: NumPy, VOTable, ECSV, IPAC and CDS tables."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -11,7 +10,7 @@ import numpy as np
 from sirenscale.catalogs.formats.contents import Contents, Heading, from_arrays
 from sirenscale.errors import InputError
 
-#: Astropy takes up to 20 times the size of a text table in memory, which is 10 GB at this limit.
+#: Astropy takes about 11 times the size of an ECSV file in memory: 5.5 GB at this limit.
 MAX_TEXT_BYTES = 500_000_000
 
 
@@ -40,12 +39,11 @@ def read_numpy(path: Path, stream: IO[bytes]) -> Contents:
 def read_votable(path: Path, stream: IO[bytes]) -> Contents:
     from astropy.io.votable import parse
 
-    with warnings.catch_warnings(action="ignore"):  # Astropy warns of every unit it does not know.
-        tables = list(parse(io.BytesIO(_all_bytes(path, stream))).iter_tables())
-        columns: list[tuple[Heading, Any]] = []
-        for number, table in enumerate(tables, 1):
-            group = str(table.name or number) if len(tables) > 1 else ""
-            columns += _columns(table.to_table(use_names_over_ids=True), group)
+    tables = list(parse(io.BytesIO(_all_bytes(path, stream))).iter_tables())
+    columns: list[tuple[Heading, Any]] = []
+    for number, table in enumerate(tables, 1):
+        group = str(table.name or number) if len(tables) > 1 else ""
+        columns += _columns(table.to_table(use_names_over_ids=True), group)
     return from_arrays(columns)
 
 
@@ -53,8 +51,9 @@ def read_ascii(astropy_format: str, path: Path, stream: IO[bytes]) -> Contents:
     from astropy.io import ascii
 
     lines = [line.decode("utf-8-sig", "replace") for line in _all_bytes(path, stream).splitlines()]
-    with warnings.catch_warnings(action="ignore"):
-        return from_arrays(list(_columns(ascii.read(lines, format=astropy_format, guess=False))))
+    missing = [("", "0"), ("null", "0")]  # The Gaia archive writes null. Astropy masks the 0.
+    table = ascii.read(lines, format=astropy_format, guess=False, fill_values=missing)
+    return from_arrays(list(_columns(table)))
 
 
 def _all_bytes(path: Path, stream: IO[bytes]) -> bytes:

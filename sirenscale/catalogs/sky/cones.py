@@ -1,63 +1,57 @@
 """Finds the galaxies in cones, and the area that they were found on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import healpy as hp
 import numpy as np
 
 from sirenscale.catalogs.request import Cone
 from sirenscale.catalogs.sky.footprint import Footprint
-from sirenscale.catalogs.sky.positions import Positions
+from sirenscale.catalogs.sky.positions import SkyPositions
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
 
 logger = logging.getLogger(__name__)
 
+#: Cells of half a degree rule out most rows, and a map of them fits in the processor's cache.
 _SEARCH_NSIDE = 128
 
 
 class ConeSearch:
-    """Finds the rows of a batch that lie in each of some cones."""
-
     def __init__(self, cones: Sequence[Cone]) -> None:
         self._discs = [_disc(cone) for cone in cones]
         self._near = np.zeros(hp.nside2npix(_SEARCH_NSIDE), bool)
         for disc in self._discs:
             self._near[hp.query_disc(_SEARCH_NSIDE, *disc, inclusive=True, nest=True)] = True
 
-    def __call__(self, positions: Positions) -> Iterator[Ints]:
-        """The rows in each cone, in order."""
-        # Only the rows near some cone are sorted, and each cone tests only its band of them.
+    def find(self, positions: SkyPositions) -> tuple[Ints, Ints]:
+        """The rows of a batch that lie in each cone in turn, and the number of that cone."""
+        # The rows near any cone are sorted by latitude, so each cone tests only a band of them.
         rows = np.flatnonzero(self._near[positions.cells(_SEARCH_NSIDE)])
         rows = rows[np.argsort(positions.theta[rows])]
-        theta = positions.theta[rows]
+        theta, found = positions.theta[rows], []
         points = hp.ang2vec(theta, positions.phi[rows]).reshape(-1, 3)
         for centre, radius in self._discs:
             middle = np.arctan2(np.hypot(*centre[:2]), centre[2])  # The centre's colatitude
             band = slice(*np.searchsorted(theta, [middle - radius, middle + radius + 1e-12]))
             chord = np.linalg.norm(points[band] - centre, axis=1)
-            yield np.sort(rows[band][chord <= 2 * np.sin(radius / 2)])
+            found.append(np.sort(rows[band][chord <= 2 * np.sin(radius / 2)]))
+        return np.concatenate(found), np.repeat(range(len(found)), [*map(len, found)])
 
 
 def covered_area(cone: Cone, footprint: Footprint) -> float:
-    """In square degrees: the cone's area, less what lies outside the footprint."""
+    """The part of the cone's area that lies inside the footprint, in square degrees."""
     centre, radius = _disc(cone)
     area = float(4 * np.pi * np.sin(radius / 2) ** 2 / STERADIAN_PER_DEG2)
     share = footprint.suited_to(area).share_of_cone(centre, radius)
     if share is None:
-        logger.warning(
-            "%s: the cone may reach past the catalogue's footprint, and its galaxies are too few "
-            "to tell how far. Its area is taken as the whole %.4g deg².",
-            *(cone.name, area),
-        )
+        doubt = "may reach past the catalogue's footprint, but its galaxies are too few to tell"
+        logger.warning("%s: the cone %s. Its area is taken as %.4g deg².", cone.name, doubt, area)
         return area
     if share < 1:
-        logger.warning(
-            "%s: the cone reaches past the catalogue's footprint. Its area is taken as the "
-            "%.3g deg² that are covered, not %.3g deg².",
-            *(cone.name, share * area, area),
-        )
+        fact = f"reaches past the catalogue's footprint, which covers {share * area:.3g} deg² of it"
+        logger.warning("%s: the cone %s. That is taken as its area.", cone.name, fact)
     return share * area
 
 

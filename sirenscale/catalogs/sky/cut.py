@@ -1,13 +1,15 @@
-"""Cuts lines of sight from a catalogue, in one pass over its files.
+"""Cuts lines of sight from a catalogue, usually in one pass over its files.
 
-Which pixels lie inside the footprint is known only when the last row is read. So the rows are set
-aside with their pixel numbers, and then sorted into the chosen pixels, one region at a time.
+Which pixels lie inside the footprint is known only when the last row has been read. Until then,
+the rows of the pixels that are likely to be chosen wait in a temporary file.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import io
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import IO
 
 import healpy as hp
 import numpy as np
@@ -18,101 +20,74 @@ from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Cone, Pixels, Request
 from sirenscale.catalogs.sky.cones import ConeSearch, covered_area
 from sirenscale.catalogs.sky.footprint import FINEST_NSIDE, Footprint
-from sirenscale.catalogs.sky.pixels import choose_pixels, nside_of
-from sirenscale.catalogs.sky.positions import Positions, pixel_area
-from sirenscale.catalogs.sky.spill import Kept, Spill, open_spill
-from sirenscale.numerics.arrays import Ints
+from sirenscale.catalogs.sky.pixels import PixelSearch
+from sirenscale.catalogs.sky.positions import SkyPositions
+from sirenscale.errors import RunError
+from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.galaxies import Galaxies
+
+#: The temporary file stays in memory until it reaches this size, which any laptop can spare.
+MEMORY_BYTES = 2**27
 
 
 def cut_sky(
     paths: Sequence[Path], request: Request, regions: Sequence[Pixels | Cone]
 ) -> Iterator[tuple[str, Galaxies]]:
     """Each line of sight's label and galaxies. Bad input is refused before the first is given."""
+    positions = dict.fromkeys(("ra", "dec"), f"los '{regions[0].name}'")
+    reader = CatalogReader(paths, replace(request, needs={**positions, **request.needs}))
     cones = [region for region in regions if isinstance(region, Cone)]
-    nsides = {region: nside_of(region) for region in regions if isinstance(region, Pixels)}
-    position = dict.fromkeys(("ra", "dec"), f"los '{regions[0].name}'")
-    reader = CatalogReader(paths, replace(request, needs={**position, **request.needs}))
-    with open_spill() as spill:
-        seen = _RowsSeen(spill, cones, nsides.values())
-        for rows in reader.batches():
-            if len(rows["z"]):
-                seen.add(rows)
-        log_reports(reader.reports)
-        pixels, areas = seen.pixels_and_areas(nsides, cones)
-        for number, (cone, area) in enumerate(zip(cones, areas, strict=True)):
-            yield cone.name, reader.as_galaxies([group[number] for group in seen.in_cones], area)
-        for region, nside in nsides.items():
-            with open_spill() as sorted_spill:
-                groups = list(seen.sort_into(pixels[region], nside, sorted_spill))
-                for number, label in enumerate(region.labels):
-                    yield label, reader.as_galaxies([g[number] for g in groups], pixel_area(nside))
+    searches = [PixelSearch(region) for region in regions if isinstance(region, Pixels)]
+    in_cones = ConeSearch(cones)
+    try:
+        # The file has no name on the disk, so that even a killed run leaves nothing behind.
+        with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as file:
+            footprint, groups = _read(reader, [*searches, in_cones] if cones else searches, file)
+            log_reports(reader.reports)
+            chosen = {search: search.choose(footprint) for search in searches}
+            if missed := [search for search in chosen if search.aim_at_missed(chosen[search])]:
+                groups |= _read(CatalogReader(paths, reader.request), missed, file)[1]
+            for number, cone in enumerate(cones):
+                parts = [group[number] for group in groups[in_cones]]
+                yield cone.name, reader.as_galaxies(parts, covered_area(cone, footprint))
+            for search, pixels in chosen.items():
+                for label, pixel in zip(search.region.labels, pixels, strict=True):
+                    parts = [group[pixel] for group in groups[search]]
+                    yield label, reader.as_galaxies(parts, search.area_deg2)
+    except OSError as error:
+        raise RunError(
+            f"Cannot keep the catalogue's rows in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with more room."
+        ) from error
 
 
-@dataclass(frozen=True)
-class _Grouped:
-    """Rows of one batch, set aside so that each line of sight's are together."""
+class _RowGroups:
+    """Some rows of one batch, kept in the temporary file and grouped by their pixel or cone."""
 
-    columns: Mapping[str, Kept]
-    #: Line of sight number i has the rows from bounds[i] up to bounds[i + 1].
-    bounds: Ints
-
-    @classmethod
-    def of(cls, rows: Rows, order: Ints, sizes: Sequence[int] | Ints, spill: Spill) -> Self:
-        """`order` lists the rows of each line of sight in turn, and `sizes` how many each has."""
-        columns = {key: spill.keep(values[order]) for key, values in rows.items()}
-        return cls(columns, np.append(0, np.cumsum(sizes)))
+    def __init__(self, file: IO[bytes], keys: list[str], table: Floats, numbers: Ints) -> None:
+        """`table` has a column for each key. `numbers`, which are sorted, are its rows' groups."""
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+        self._file, self._keys, self._numbers = file, keys, numbers[starts]
+        self._offsets = file.seek(0, io.SEEK_END) + 8 * len(keys) * np.append(starts, len(table))
+        file.write(table.ravel().data)
 
     def __getitem__(self, number: int) -> Rows:
-        start, stop = self.bounds[number : number + 2]
-        return {key: kept(start, stop) for key, kept in self.columns.items()}
+        start, stop = self._offsets[self._numbers.searchsorted([number, number + 1])]
+        self._file.seek(start)
+        table = np.frombuffer(self._file.read(stop - start)).reshape(-1, len(self._keys))
+        return dict(zip(self._keys, table.T, strict=True))
 
 
-class _RowsSeen:
-    """What the pass over the files leaves behind: counts on the sky, and the rows set aside."""
-
-    def __init__(self, spill: Spill, cones: Sequence[Cone], nsides: Iterable[int]) -> None:
-        self._spill = spill
-        self._search = ConeSearch(cones) if cones else None
-        self._counts = np.zeros(hp.nside2npix(FINEST_NSIDE), np.uint32)
-        self._occupied = {nside: np.zeros(hp.nside2npix(nside), bool) for nside in nsides}
-        #: Each batch's length, columns, and pixel numbers by nside.
-        self._batches: list[tuple[int, dict[str, Kept], dict[int, Kept]]] = []
-        self.in_cones: list[_Grouped] = []
-
-    def add(self, rows: Rows) -> None:
-        positions = Positions(rows["ra"], rows["dec"])
-        np.add.at(self._counts, positions.cells(FINEST_NSIDE), np.uint32(1))
-        if self._search:
-            found = list(self._search(positions))
-            sizes = [len(part) for part in found]
-            self.in_cones.append(_Grouped.of(rows, np.concatenate(found), sizes, self._spill))
-        numbers = {}
-        for nside, occupied in self._occupied.items():
-            pixels = positions.pixels(nside)
-            occupied[pixels] = True
-            numbers[nside] = self._spill.keep(pixels.astype(np.min_scalar_type(len(occupied))))
-        if numbers:
-            columns = {key: self._spill.keep(values) for key, values in rows.items()}
-            self._batches.append((len(rows["z"]), columns, numbers))
-
-    def pixels_and_areas(
-        self, nsides: Mapping[Pixels, int], cones: Sequence[Cone]
-    ) -> tuple[dict[Pixels, Ints], list[float]]:
-        """The pixels of each region, and the area of each cone."""
-        footprint = Footprint(self._counts)
-        chosen = {r: choose_pixels(r, self._occupied[n], footprint) for r, n in nsides.items()}
-        return chosen, [covered_area(cone, footprint) for cone in cones]
-
-    def sort_into(self, pixels: Ints, nside: int, spill: Spill) -> Iterator[_Grouped]:
-        """Each batch's rows in the chosen pixels, grouped in the order of `pixels`."""
-        # Places count from 1, and 0 is for the other pixels. NumPy sorts small integers by radix.
-        place_of = np.zeros(hp.nside2npix(nside), np.min_scalar_type(len(pixels)))
-        place_of[pixels] = np.arange(1, len(pixels) + 1)
-        for length, columns, numbers in self._batches:
-            places = place_of[numbers[nside](0, length)]
-            if len(taken := np.flatnonzero(places > 0)):
-                places = places[taken]
-                rows = {key: kept(0, length) for key, kept in columns.items()}
-                sizes = np.bincount(places, minlength=len(pixels) + 1)[1:]
-                yield _Grouped.of(rows, taken[np.argsort(places, kind="stable")], sizes, spill)
+def _read(
+    reader: CatalogReader, searches: Sequence[ConeSearch | PixelSearch], file: IO[bytes]
+) -> tuple[Footprint, dict[object, list[_RowGroups]]]:
+    """One pass over the files. It gives the footprint, and the rows that each search found."""
+    counts = np.zeros(hp.nside2npix(FINEST_NSIDE), np.uint32)
+    groups: dict[object, list[_RowGroups]] = {search: [] for search in searches}
+    for rows in (rows for rows in reader.batches() if len(rows["z"])):
+        positions, table = SkyPositions(rows["ra"], rows["dec"]), np.column_stack([*rows.values()])
+        np.add.at(counts, positions.cells(FINEST_NSIDE), np.uint32(1))
+        for search in searches:
+            found, numbers = search.find(positions)
+            groups[search].append(_RowGroups(file, [*rows], table.take(found, axis=0), numbers))
+    return Footprint(counts), groups

@@ -1,33 +1,33 @@
 """The part of the sky that a catalogue covers, judged from its galaxies alone.
 
-Galaxies are counted in nested HEALPix cells, as small as the density allows: an empty cell must
-mean that nobody looked there. An occupied cell may still be cut by the edge, but one whose eight
-neighbours are occupied too is not. Those are the inner cells.
+Galaxies are counted in HEALPix cells, which must be large enough for an empty one to mean that
+nobody looked there. The footprint's edge may still cross an occupied cell, but not an "inner" cell,
+whose eight neighbours are occupied too.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import healpy as hp
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.catalogs.sky.positions import on_faces, pixel_area
+from sirenscale.catalogs.sky.positions import pixel_area
 from sirenscale.numerics.arrays import Floats, Ints, batches
 
 #: The finest cells are 3.4 arcminutes wide.
 FINEST_NSIDE = 1024
 
-#: Cells are too small if the median one holds fewer galaxies, or if this share of the inner ones
-#: is nearly empty. The second guards against the voids of a shallow survey.
+#: Cells are too small if the median one holds fewer galaxies: chance empties one in e¹² = 160,000.
 _MIN_MEDIAN = 12
+#: They are also too small if this share of the inner ones is nearly empty, as in cosmic voids.
 _MAX_NEARLY_EMPTY = 5e-4
-#: A region is judged on the coarsest cells of which it holds this many.
+#: A region is judged on the coarsest cells of which it holds this many, about 30 across.
 _ENOUGH_CELLS = 1000
-#: With this many cells in a region, an edge that empties none of them takes about 1% at most.
+#: If a region holds this many cells, an edge that empties none of them cuts off 1% at most.
 _CELLS_TO_TOUCH = 256
-#: Cells or probes handled at once, to bound the memory.
+#: So many cells or points are handled at once, which takes some tens of megabytes.
 _CHUNK = 2**19
 
 
@@ -42,7 +42,7 @@ class Footprint:
         return int(hp.npix2nside(len(self.counts)))
 
     def suited_to(self, area_deg2: float) -> "Footprint":
-        """At the resolution at which a region of this area is judged."""
+        """The same footprint, with cells of the right size to judge a region of this area."""
         too_fine = area_deg2 / pixel_area(self.nside) >= 4 * _ENOUGH_CELLS or self._too_sparse
         return self._coarser.suited_to(area_deg2) if too_fine and self.nside > 1 else self
 
@@ -51,19 +51,17 @@ class Footprint:
         return self._lie_in(self._inner, nside, pixels, corners=True)
 
     def up_to_edge(self, nside: int, pixels: Ints) -> NDArray[np.bool_]:
-        """Which pixels are full, though they may touch the edge, as in an octant's corner."""
+        """Which pixels are covered, although they may touch the edge, as in an octant's corner."""
         if pixel_area(nside) < _CELLS_TO_TOUCH * pixel_area(self.nside):
             return np.zeros(len(pixels), bool)
         return self._lie_in(self.counts > 0, nside, pixels, corners=False)
 
-    def share_of_cone(self, centre: Floats, radius: float) -> float | None:
-        """How much of a cone is covered, or None where the cells are too large to tell.
-
-        `centre` is a unit vector, and `radius` is in radians.
-        """
-        if self._inner[hp.query_disc(self.nside, centre, radius, inclusive=True, nest=True)].all():
+    def share_of_cone(self, unit_vector: Floats, radians: float) -> float | None:
+        """The covered share of a cone, or None if the cells are too large to tell."""
+        disc = partial(hp.query_disc, self.nside, unit_vector, radians, nest=True)
+        if self._inner[disc(inclusive=True)].all():
             return 1.0
-        cells = hp.query_disc(self.nside, centre, radius, nest=True)
+        cells = disc()
         counts, inner = self.counts[cells], self._inner[cells]
         if counts.all():
             return 1.0 if len(cells) >= _CELLS_TO_TOUCH else None
@@ -97,15 +95,12 @@ class Footprint:
     def _lie_in(
         self, cells: NDArray[np.bool_], nside: int, pixels: Ints, corners: bool
     ) -> NDArray[np.bool_]:
-        """Which pixels lie wholly in the cells that are marked true.
-
-        A pixel is probed at the centres of its sub-pixels, at least two to a cell's width.
-        """
+        """Which pixels lie wholly in the marked cells, judged at two points to a cell's width."""
         parts = max(math.ceil(2 * self.nside / nside), 3)
         dx, dy = np.indices((parts, parts)).reshape(2, -1, 1)
         found = []
         for chunk in np.array_split(pixels, len(pixels) * parts**2 // _CHUNK + 1):
-            x, y, face = on_faces(nside, chunk)
+            face, x, y = np.unravel_index(chunk, (12, nside, nside))
             probes = hp.xyf2pix(nside * parts, x * parts + dx, y * parts + dy, face)
             points = np.array(hp.pix2vec(nside * parts, probes))
             if corners:

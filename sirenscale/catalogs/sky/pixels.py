@@ -3,59 +3,78 @@
 import logging
 import math
 
+import healpy as hp
 import numpy as np
-from numpy.typing import NDArray
 
 from sirenscale.catalogs.request import Pixels
 from sirenscale.catalogs.sky.footprint import Footprint
-from sirenscale.catalogs.sky.positions import pixel_area
+from sirenscale.catalogs.sky.positions import SkyPositions, pixel_area
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Ints, batches
 
 logger = logging.getLogger(__name__)
 
-#: In square degrees. The largest pixels, those of nside 1, have 3,438.
+#: In square degrees. The largest pixels have 3,438. Of the smallest, the sky holds 41 million.
 _MIN_AREA, _MAX_AREA = 0.001, 5000
 
 
-def nside_of(region: Pixels) -> int:
-    """The nside whose pixels are nearest in size. RING order allows any whole number."""
-    if not _MIN_AREA <= region.area_deg2 <= _MAX_AREA:
+class PixelSearch:
+    """The seed gives every pixel of the sky a random rank, and those of low rank are chosen."""
+
+    def __init__(self, region: Pixels) -> None:
+        if not _MIN_AREA <= region.area_deg2 <= _MAX_AREA:
+            raise InputError(
+                f"los '{region.name}': area_deg2 = {region.area_deg2:g} is no size for a HEALPix "
+                f"pixel. Give {_MIN_AREA} to {_MAX_AREA}, or use a cone."
+            )
+        # Outside NESTED order, nside need not be a power of two.
+        self.region, self.nside = region, round(math.sqrt(pixel_area(1) / region.area_deg2))
+        self.area_deg2 = pixel_area(self.nside)
+        self._occupied = np.zeros(hp.nside2npix(self.nside), bool)
+        self._ranks = np.random.default_rng(region.seed).random(len(self._occupied), np.float32)
+        #: The pixels whose rows are kept, which are all those met so far up to this rank.
+        self._kept, self._last_rank = np.empty(0, np.intp), np.float32(1)
+
+    def find(self, positions: SkyPositions) -> tuple[Ints, Ints]:
+        """The rows of a batch whose pixels are likely to be chosen, in order, and those pixels."""
+        pixels = positions.pixels(self.nside)
+        self._occupied[pixels] = True
+        rows = np.flatnonzero(self._ranks[pixels] <= self._last_rank)
+        # NumPy sorts small integers many times faster than large ones.
+        rows = rows[pixels[rows].astype(np.min_scalar_type(len(self._ranks))).argsort(stable=True)]
+        pixels = pixels[rows]
+        self._kept = np.union1d(self._kept, pixels[np.diff(pixels, prepend=-1) > 0])
+        # So many pixels are enough unless more than half of them lie on the footprint's edge.
+        if len(self._kept) > (enough := 2 * self.region.count + 50):
+            self._kept = self._kept[self._ranks[self._kept].argsort()[:enough]]
+            self._last_rank = self._ranks[self._kept[-1]]
+        return rows, pixels
+
+    def aim_at_missed(self, chosen: Ints) -> bool:
+        """Whether rows of the chosen pixels were passed over. If so, `find` will now keep them."""
+        if missed := bool(self._ranks[chosen].max() > self._last_rank):
+            self._ranks[:], self._ranks[chosen] = 1, 0
+            self._kept, self._last_rank = chosen, np.float32(0)
+        return missed
+
+    def choose(self, footprint: Footprint) -> Ints:
+        """The pixels, in the order of their labels. Those that touch the edge come last."""
+        name, count = self.region.name, self.region.count
+        size = f"{self.area_deg2:.4g} deg² (nside {self.nside})"
+        footprint = footprint.suited_to(self.area_deg2)
+        candidates = np.flatnonzero(self._occupied)
+        candidates = candidates[self._ranks[candidates].argsort(stable=True)]
+        chosen = np.empty(0, np.intp)
+        for test in (footprint.clear_of_edge, footprint.up_to_edge):
+            for part in batches(len(candidates), max(count, 256)):
+                chosen = np.append(chosen, candidates[part][test(self.nside, candidates[part])])
+                if len(chosen) >= count:
+                    logger.info("%s: %d HEALPix pixel(s) of %s", name, count, size)
+                    return chosen[:count]
+            candidates = candidates[~np.isin(candidates, chosen)]
+        fix = f"Lower count to {len(chosen)}, or" if len(chosen) else "Use a cone, or"
         raise InputError(
-            f"los '{region.name}': area_deg2 = {region.area_deg2:g} is no size for a HEALPix "
-            f"pixel. Give {_MIN_AREA} to {_MAX_AREA}, or use a cone."
+            f"los '{name}' asks for {count:,} pixels of {size}, but only {len(chosen):,} of the "
+            f"{self._occupied.sum():,} that hold galaxies lie wholly inside the catalogue's "
+            f"footprint. {fix} lower area_deg2."
         )
-    return round(math.sqrt(pixel_area(1) / region.area_deg2))
-
-
-def choose_pixels(region: Pixels, occupied: NDArray[np.bool_], footprint: Footprint) -> Ints:
-    """The region's pixels, in the order of its labels.
-
-    The seed ranks all the pixels of the sky, whatever the count. Those that touch the footprint's
-    edge come after all that are clear of it.
-    """
-    nside = nside_of(region)
-    area = pixel_area(nside)
-    footprint = footprint.suited_to(area)
-    candidates = np.flatnonzero(occupied)
-    ranks = np.random.default_rng(region.seed).random(len(occupied), np.float32)[candidates]
-    candidates = candidates[np.argsort(ranks, kind="stable")]
-    chosen = np.empty(0, np.intp)
-    step = max(region.count, 256)
-    for test in (footprint.clear_of_edge, footprint.up_to_edge):
-        for part in batches(len(candidates), step):
-            some = candidates[part]
-            chosen = np.append(chosen, some[test(nside, some)])
-            if len(chosen) >= region.count:
-                logger.info(
-                    "%s: %d HEALPix pixel(s) of %.4g deg² (nside %d)",
-                    *(region.name, region.count, area, nside),
-                )
-                return chosen[: region.count]
-        candidates = candidates[~np.isin(candidates, chosen)]
-    fix = f"Lower count to {len(chosen)}, or" if len(chosen) else "Use a cone, or"
-    raise InputError(
-        f"los '{region.name}' asks for {region.count:,} pixels of {area:.4g} deg² (nside {nside}), "
-        f"but only {len(chosen):,} of the {np.count_nonzero(occupied):,} that hold galaxies lie "
-        f"wholly inside the catalogue's footprint. {fix} lower area_deg2."
-    )
