@@ -8,9 +8,6 @@ from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
-#: A glob may name thousands of files, and their reports should still fit on a screen.
-_MAX_LINES = 5
-
 
 @dataclass
 class FileReport:
@@ -32,7 +29,7 @@ def log_reports(reports: Sequence[FileReport]) -> None:
     """Logs one line for all the files that gave the same columns."""
     groups: dict[str, list[FileReport]] = {}
     for report in reports:
-        has_room = report.took in groups or len(groups) < _MAX_LINES
+        has_room = report.took in groups or len(groups) < 5  # Many files must fit on a screen.
         groups.setdefault(report.took if has_room else "other columns", []).append(report)
     for took, group in groups.items():
         line = f"{file_names(group)}: took {took}; kept {sum(r.kept for r in group):,} rows"

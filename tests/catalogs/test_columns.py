@@ -1,7 +1,7 @@
 import pytest
 
 from sirenscale.errors import InputError
-from sirenscale.physics.cosmology import distance_modulus
+from sirenscale.physics.cosmology import Cosmology
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,9 @@ def test_absolute_magnitudes_follow_from_apparent_ones(read, k_correction, k):
         "z,mag_r,k\n0.5,21,0.3\n", needs=["abs_mag"], k_correction=k_correction, Om0=0.3
     )
     assert list(galaxies.columns) == ["mag", "abs_mag"]
-    assert galaxies.columns["abs_mag"][0] == pytest.approx(21 - distance_modulus(0.5, 0.3) - k)
+    assert galaxies.columns["abs_mag"][0] == pytest.approx(
+        21 - Cosmology(0.3).distance_modulus(0.5) - k
+    )
 
 
 def test_a_k_correction_is_required_only_to_compute_absolute_magnitudes(read):

@@ -103,3 +103,10 @@ def test_a_refused_file_can_be_written_again_at_once(write):
 
 def test_extended_precision_is_read(write):
     assert redshifts(write("a.hdf5", {"z": np.longdouble([0.5])})) == [0.5]
+
+
+def test_a_link_out_of_a_packed_file_is_not_taken_to_lead_back_into_it(write):
+    with h5py.File(path := write("a.hdf5", {"data": [0.5]}), "a") as file:
+        file["z"] = h5py.ExternalLink("other.hdf5", "data")
+    with pytest.raises(InputError, match="link 'z'"):
+        redshifts(write("a.h5.gz", gzip.compress(path.read_bytes())))

@@ -214,3 +214,10 @@ def test_an_unusable_temporary_folder_is_named_with_the_fix(write, monkeypatch, 
     monkeypatch.setattr(cut_module, "MEMORY_BYTES", 100)
     with pytest.raises(RunError, match=r"absent.*TMPDIR"):
         redshifts([write("a.parquet", box(1000))], Cone("c", 20, 0, 5))
+
+
+@pytest.mark.parametrize("radius", [170, 180])
+def test_a_cone_of_nearly_the_whole_sky_loses_no_galaxy(write, radius):
+    data = box(50_000, (0, 360), (-90, 90))
+    found = redshifts([write("a.parquet", data)], Cone("c", 0, 0, radius))["c"]
+    assert len(found) == np.sum(separation(data["ra"], data["dec"], (0, 0)) < radius)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.types import is_primitive
 
 from sirenscale.catalogs.choosing.columns import ChosenColumns
 from sirenscale.catalogs.choosing.units import column_factor
@@ -123,9 +124,9 @@ class RowChooser:
     def _meets(self, batch: Batch, column: int, wanted: float | str | Interval, key: str) -> Mask:
         """Which rows meet a condition of `where`. If `key` is a role, it is in the study's unit."""
         heading, cells = self._contents.headings[column], batch.cells(column)
-        if isinstance(wanted, str if pa.types.is_primitive(cells.type) else (str, bool)):
+        if isinstance(wanted, str) or (type(wanted) is bool and not is_primitive(cells.type)):
             words = [wanted.lower()] if isinstance(wanted, str) else _TRUE if wanted else _FALSE
-            return np.asarray(pc.is_in(as_words(cells, heading), pa.array(words)))
+            return np.asarray(pc.is_in(pc.utf8_lower(as_words(cells, heading)), pa.array(words)))
         factor = self._factors.get(key, 1) if self._places.get(key) == column else 1
         interval = wanted if isinstance(wanted, Interval) else Interval(wanted, wanted)
         return within(as_numbers(batch, column, heading) * factor, interval)

@@ -19,10 +19,10 @@ MISSING = frozenset(
 
 
 def as_words(cells: Any, heading: Heading) -> Any:
-    """The cells as an Arrow array of text, in lower case and without padding."""
+    """The cells as an Arrow array of text, without padding."""
     if pa.types.is_nested(cells.type):
         raise InputError(f"column '{heading}' holds an array in each row. Choose another.")
-    return pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
+    return pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
 
 
 def as_numbers(batch: Batch, column: int, heading: Heading) -> NDArray[Any]:
@@ -31,7 +31,7 @@ def as_numbers(batch: Batch, column: int, heading: Heading) -> NDArray[Any]:
     if pa.types.is_boolean(cells.type):
         cells = cells.cast(pa.int8())
     if not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
-        words, mark = as_words(cells, heading), batch.decimal_mark
+        words, mark = pc.ascii_lower(as_words(cells, heading)), batch.decimal_mark
         if (parsed := _parse(words, mark)) is None:
             row = bisect(range(len(words)), 0, key=lambda n: _parse(words[: n + 1], mark) is None)
             cell = cells.cast(pa.string())[row].as_py().strip()

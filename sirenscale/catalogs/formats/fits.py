@@ -17,9 +17,6 @@ from sirenscale.catalogs.formats import contents
 from sirenscale.catalogs.formats.contents import Batch, Contents, Heading, to_arrow
 from sirenscale.errors import InputError
 
-#: In bytes: a FITS file is made of blocks, and a header of cards.
-_BLOCK, _CARD = 2880, 80
-
 
 def read(path: Path, stream: IO[bytes]) -> Contents:
     headings, starts = [], []  # For each column, `starts` has the offset of its table's rows.
@@ -51,12 +48,9 @@ def _table_headers(stream: IO[bytes]) -> Iterator[tuple[int, Any]]:
     """The header of each table, with the offset in the file at which its rows start."""
     from astropy.io.fits import Header
 
-    while (blocks := [stream.read(_BLOCK)])[0].startswith((b"SIMPLE", b"XTENSION")):
-        while not any(blocks[-1].startswith(b"END ", card) for card in range(0, _BLOCK, _CARD)):
-            blocks.append(stream.read(_BLOCK))
-            if not blocks[-1]:
-                raise EOFError("it ends within a header")
-        header = Header.fromstring(b"".join(blocks))
+    while stream.read(8) in (b"SIMPLE  ", b"XTENSION"):
+        stream.seek(-8, io.SEEK_CUR)
+        header = Header.fromfile(stream)
         if header.get("XTENSION") in ("BINTABLE", "TABLE"):
             yield stream.tell(), header
         stream.seek(max(header.data_size_padded, 0), io.SEEK_CUR)
@@ -72,7 +66,7 @@ def _next_rows(stream: IO[bytes], header: Any, rows: int) -> Any:
     with warnings.catch_warnings(action="ignore"):
         header = header.copy()
         header.update(NAXIS2=rows, PCOUNT=0)
-        padding = bytes(-len(data) % _BLOCK)
+        padding = bytes(-len(data) % 2880)  # A FITS file is made of blocks of this size.
         return kind.fromstring(header.tostring().encode() + data + padding, uint=True)
 
 

@@ -26,7 +26,7 @@ def read(path: Path, stream: IO[bytes]) -> Contents:
     for group, name, item, is_link in sorted(_walk(file, "", False, ()), key=lambda it: it[3]):
         own_path = f"{group}/{name}".lstrip("/")
         if item is None:
-            advice = f"Its link '{own_path}' leads to a file or a dataset that is missing."
+            advice = f"Its link '{own_path}' leads to a dataset that is missing or out of reach."
         elif "pandas_type" in item.attrs:
             advice = (
                 "The file was written by pandas, and needs PyTables. Convert it in Python: "
@@ -40,11 +40,8 @@ def read(path: Path, stream: IO[bytes]) -> Contents:
                 heading = Heading(field or name, own_path if field else group, unit, indirect)
                 columns.append((heading, item.fields(field) if field else item))
                 datasets.append(item)
-
-    def check(column: int) -> None:
-        _require_readable(datasets[column], path.parent, advice)
-
-    return replace(from_arrays(columns, advice, check), close=file.close)
+    contents = from_arrays(columns, advice, lambda c: _check(datasets[c], path.parent, advice))
+    return replace(contents, close=file.close)
 
 
 def _walk(group: Any, path: str, is_link: bool, above: tuple[Any, ...]) -> Iterator[Any]:
@@ -52,10 +49,12 @@ def _walk(group: Any, path: str, is_link: bool, above: tuple[Any, ...]) -> Itera
     import h5py
 
     for name in sorted(group):
-        item = None
-        with suppress(KeyError, RuntimeError):  # A link may be broken, or lead to itself.
-            item = group[name]
-        linked = is_link or not isinstance(group.get(name, getlink=True), h5py.HardLink)
+        link, item = group.get(name, getlink=True), None
+        # A link may be broken or lead to itself, and from a packed file it reaches no other file.
+        with suppress(KeyError, RuntimeError):
+            if not (isinstance(link, h5py.ExternalLink) and group.file.driver == "fileobj"):
+                item = group[name]
+        linked = is_link or not isinstance(link, h5py.HardLink)
         yield path, name, item, linked
         if isinstance(item, h5py.Group) and item not in (*above, group):
             yield from _walk(item, f"{path}/{name}".lstrip("/"), linked, (*above, group))
@@ -70,7 +69,7 @@ def _units(file: Any, path: str, dataset: Any) -> dict[Any, str]:
     return {None: "".join(texts)}
 
 
-def _require_readable(dataset: Any, folder: Path, advice: str) -> None:
+def _check(dataset: Any, folder: Path, advice: str) -> None:
     """Refuses a dataset on which HDF5 would fail obscurely, or silently give zeros."""
     import h5py
 
@@ -82,7 +81,7 @@ def _require_readable(dataset: Any, folder: Path, advice: str) -> None:
         found = next((folder / place for place in places if (folder / place).is_file()), None)
         if found is None or (source := h5py.File(found).get(inside)) is None:
             raise InputError(f"'{dataset.name}' takes rows from {name}:{inside}, which is missing.")
-        _require_readable(source, found.parent, advice)
+        _check(source, found.parent, advice)
     settings = dataset.id.get_create_plist()
     for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):

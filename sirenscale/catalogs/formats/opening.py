@@ -39,10 +39,7 @@ _OTHER_FORMATS = {
 
 @contextmanager
 def open_file(path: Path, is_column_name: Callable[[str], bool]) -> Iterator[Contents]:
-    """The file's contents. Any error within the block becomes an InputError that names the file.
-
-    `is_column_name` knows the names that the study looks for, which help to find a text header.
-    """
+    """The file's contents. Any error within the block becomes an InputError that names the file."""
     opener = importlib.import_module(_COMPRESSION.get(path.suffix.lower(), "io")).open
     try:
         with opener(path, "rb") as stream:

@@ -15,6 +15,7 @@ from sirenscale.errors import InputError
 
 
 def read(stream: IO[bytes], is_column_name: Callable[[str], bool]) -> Contents:
+    """`is_column_name` knows the names that the study looks for, which reveal the header."""
     file = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
     layout = find_layout(file, is_column_name)
 
@@ -24,8 +25,9 @@ def read(stream: IO[bytes], is_column_name: Callable[[str], bool]) -> Contents:
             file.readline()
         while text := file.read(contents.BATCH_BYTES):
             text = _tidy(text + file.readline(), layout)
-            yield _parse(text, lines_before, layout, wanted)
-            lines_before += text.count("\n") - 1
+            lines = range(lines_before + 1, lines_before + text.count("\n"))
+            yield _parse(text, lines, layout, wanted)
+            lines_before += len(lines)
 
     return Contents(layout.headings, batches)
 
@@ -46,13 +48,13 @@ def _tidy(text: str, layout: TextLayout) -> str:
     return text
 
 
-def _parse(text: str, lines_before: int, layout: TextLayout, wanted: Sequence[int]) -> Batch:
-    """The wanted columns of some tidied lines. A line of the wrong width is refused."""
+def _parse(text: str, lines: range, layout: TextLayout, wanted: Sequence[int]) -> Batch:
+    """The wanted columns of tidied text, whose `lines` have these numbers in the file."""
     separator, width, misfits = layout.separator, len(layout.headings), []
 
     def first_line_that(test: Callable[[str], bool]) -> str:
-        found = (n for n, line in enumerate(text.split("\n"), lines_before) if test(line))
-        return f"line {next(found, f'{lines_before + 1} or a later one')}"
+        found = (n for n, line in enumerate(text.split("\n"), lines.start - 1) if test(line))
+        return f"line {next(found, f'{lines.start} or a later one')}"
 
     def locate(column: int, cell: str) -> str:
         return first_line_that(lambda line: split(line, separator)[column : column + 1] == [cell])
@@ -71,11 +73,11 @@ def _parse(text: str, lines_before: int, layout: TextLayout, wanted: Sequence[in
         csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside),
         csv.ConvertOptions(column_types=types, include_columns=[*types], check_utf8=False),
     )
-    if len(fields) < text.count("\n") - 1:
+    if len(fields) < len(lines):
         # A quoted field may hold a line break, but not a line that looks like a row.
         for field in re.finditer(rf'"(?<=[\n{separator}]")(?:[^"]++|"")*+"?', text):
             if any(line.count(separator) == width - 1 for line in field[0].split("\n")[1:]):
-                number = lines_before + text.count("\n", 0, field.start())
+                number = lines[text.count("\n", 1, field.start())]
                 raise InputError(
                     f'line {number} opens a quotation mark ("). Close it or remove it.'
                 )

@@ -39,7 +39,7 @@ def read_numpy(path: Path, stream: IO[bytes]) -> Contents:
 def read_votable(path: Path, stream: IO[bytes]) -> Contents:
     from astropy.io.votable import parse
 
-    tables = list(parse(io.BytesIO(_all_bytes(path, stream))).iter_tables())
+    tables = list(parse(io.BytesIO(_all_bytes(path, stream, "votable"))).iter_tables())
     columns: list[tuple[Heading, Any]] = []
     for number, table in enumerate(tables, 1):
         group = str(table.name or number) if len(tables) > 1 else ""
@@ -50,17 +50,18 @@ def read_votable(path: Path, stream: IO[bytes]) -> Contents:
 def read_ascii(astropy_format: str, path: Path, stream: IO[bytes]) -> Contents:
     from astropy.io import ascii
 
-    lines = [line.decode("utf-8-sig", "replace") for line in _all_bytes(path, stream).splitlines()]
+    data = _all_bytes(path, stream, f"ascii.{astropy_format}")
+    lines = [line.decode("utf-8-sig", "replace") for line in data.splitlines()]
     missing = [("", "0"), ("null", "0")]  # The Gaia archive writes null. Astropy masks the 0.
     table = ascii.read(lines, format=astropy_format, guess=False, fill_values=missing)
     return from_arrays(list(_columns(table)))
 
 
-def _all_bytes(path: Path, stream: IO[bytes]) -> bytes:
+def _all_bytes(path: Path, stream: IO[bytes], format_: str) -> bytes:
     if len(data := stream.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
         raise InputError(
             f"this format is read whole, up to {MAX_TEXT_BYTES / 1e6:g} MB. Convert it in Python: "
-            f"astropy.table.Table.read({path.name!r}).write('galaxies.parquet')"
+            f"astropy.table.Table.read({path.name!r}, format={format_!r}).write('galaxies.parquet')"
         )
     return data
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sirenscale.catalogs.request import Cone
 from sirenscale.catalogs.sky.footprint import Footprint
-from sirenscale.catalogs.sky.positions import SkyPositions
+from sirenscale.catalogs.sky.positions import SkyPositions, cells_in_cone
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
 
@@ -23,7 +23,7 @@ class ConeSearch:
         self._discs = [_disc(cone) for cone in cones]
         self._near = np.zeros(hp.nside2npix(_SEARCH_NSIDE), bool)
         for disc in self._discs:
-            self._near[hp.query_disc(_SEARCH_NSIDE, *disc, inclusive=True, nest=True)] = True
+            self._near[cells_in_cone(_SEARCH_NSIDE, *disc, inclusive=True)] = True
 
     def find(self, positions: SkyPositions) -> tuple[Ints, Ints]:
         """The rows of a batch that lie in each cone in turn, and the number of that cone."""
@@ -57,4 +57,4 @@ def covered_area(cone: Cone, footprint: Footprint) -> float:
 
 def _disc(cone: Cone) -> tuple[Floats, float]:
     """The centre as a unit vector, and the radius in radians."""
-    return hp.ang2vec(cone.ra, cone.dec, lonlat=True), float(np.radians(min(cone.radius_deg, 180)))
+    return hp.ang2vec(cone.ra, cone.dec, lonlat=True), float(np.radians(cone.radius_deg))

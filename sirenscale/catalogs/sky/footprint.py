@@ -13,7 +13,7 @@ import healpy as hp
 import numpy as np
 from numpy.typing import NDArray
 
-from sirenscale.catalogs.sky.positions import pixel_area
+from sirenscale.catalogs.sky.positions import cells_in_cone, pixel_area
 from sirenscale.numerics.arrays import Floats, Ints, batches
 
 #: The finest cells are 3.4 arcminutes wide.
@@ -58,10 +58,10 @@ class Footprint:
 
     def share_of_cone(self, unit_vector: Floats, radians: float) -> float | None:
         """The covered share of a cone, or None if the cells are too large to tell."""
-        disc = partial(hp.query_disc, self.nside, unit_vector, radians, nest=True)
+        disc = partial(cells_in_cone, self.nside, unit_vector, radians)
         if self._inner[disc(inclusive=True)].all():
             return 1.0
-        cells = disc()
+        cells = disc(inclusive=False)
         counts, inner = self.counts[cells], self._inner[cells]
         if counts.all():
             return 1.0 if len(cells) >= _CELLS_TO_TOUCH else None

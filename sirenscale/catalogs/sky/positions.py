@@ -18,6 +18,11 @@ def pixel_area(nside: int) -> float:
     return float(hp.nside2pixarea(nside, degrees=True))
 
 
+def cells_in_cone(nside: int, unit_vector: Floats, radians: float, inclusive: bool) -> Ints:
+    """In NESTED order. healpy's own search in that order misses cells in cones wider than 140°."""
+    return np.asarray(hp.ring2nest(nside, hp.query_disc(nside, unit_vector, radians, inclusive)))
+
+
 class SkyPositions:
     def __init__(self, ra: Floats, dec: Floats) -> None:
         """`ra` and `dec` are in degrees. The colatitude `theta` and `phi` are in radians."""
