@@ -25,7 +25,7 @@ from scipy.special import ndtr
 
 import sirenscale as ss
 from sirenscale.diagnostics import bands
-from sirenscale.diagnostics.table import overview
+from sirenscale.diagnostics.overview import overview
 from sirenscale.report.page import write_report
 
 STUDY = {

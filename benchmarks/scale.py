@@ -23,7 +23,7 @@ import sirenscale as ss
 
 WORKERS = 2
 IMPORTS = (
-    "import sirenscale.cli.commands, sirenscale.execution.runner, sirenscale.diagnostics.table, "
+    "import sirenscale.cli.commands, sirenscale.execution.runner, sirenscale.diagnostics.overview, "
     "dask.array"
 )
 

@@ -5,7 +5,7 @@ import logging
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option, echo
@@ -24,8 +24,12 @@ StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, or a bundled study's name.")
 ]
 StoreName = Annotated[str, Argument(metavar="STORE", help="The folder that `run` wrote.")]
-
-
+TableFormat = Annotated[
+    Literal["text", "csv", "markdown", "latex"], Option(help="How to print the table.")
+]
+PooledAxes = Annotated[
+    list[str] | None, Option(metavar="AXIS", help="Pool over `group`, `los` or another axis.")
+]
 ClusterFile = Annotated[
     str | None,
     Option(
@@ -156,7 +160,7 @@ def run(
         preload.join()
     if finished.ledger and finished.ledger.done[finished.wanted].any():
         from sirenscale.diagnostics.cube import TABLE_INPUTS
-        from sirenscale.diagnostics.table import overview
+        from sirenscale.diagnostics.overview import overview
         from sirenscale.store.results import load_variables
 
         echo(overview(finished.selection.take(load_variables(store, TABLE_INPUTS))))
@@ -165,7 +169,7 @@ def run(
 
 def _import_table() -> None:
     """Imports what the closing table needs, while this process only waits for its workers."""
-    import_module("sirenscale.diagnostics.table")
+    import_module("sirenscale.diagnostics.overview")
     import_module("dask.array")  # xarray loads it at its first computation
 
 
@@ -206,21 +210,38 @@ def verify(
 @app.command()
 def summary(
     store: StoreName,
-    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
-    pool: Annotated[
-        list[str] | None, Option(help="Pool over `group`, `los` or another axis.")
+    format: TableFormat = "text",
+    csv: Annotated[bool, Option("--csv", help="The same as --format csv.")] = False,
+    pool: PooledAxes = None,
+) -> None:
+    """Print the bias, width, coverage and verdict of each configuration."""
+    if csv and format not in ("text", "csv"):
+        raise InputError(f"--csv and --format {format} ask for different formats. Give one.")
+    from sirenscale.cli.tables import print_summary
+
+    print_summary(store, pool or [], "csv" if csv else format)
+
+
+@app.command()
+def budget(
+    store: StoreName,
+    format: TableFormat = "text",
+    pool: PooledAxes = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(
+            metavar="AXIS=LABEL",
+            help="The analysis to compare with. [default: the variant baseline, or the truth]",
+        ),
+    ] = None,
+    near: Annotated[
+        float | None, Option(metavar="H0", help="Use only realizations near this true H0.")
     ] = None,
 ) -> None:
-    """Print the bias, coverage and verdict of each configuration."""
-    from sirenscale.diagnostics import table
-    from sirenscale.diagnostics.assessment import notices
-    from sirenscale.diagnostics.cube import TABLE_INPUTS
-    from sirenscale.store.results import load_variables
+    """Rank the analyses by how far they shift H0, and say from how many events that matters."""
+    from sirenscale.cli.tables import print_budget
 
-    frame = table.summary(load_variables(store, TABLE_INPUTS), ["realization", *(pool or ())])
-    echo(table.to_csv(frame) if csv else table.to_text(frame), nl=not csv)
-    for notice in notices(frame):
-        log.info(notice)
+    print_budget(store, pool or [], format, reference or [], near)
 
 
 @app.command()

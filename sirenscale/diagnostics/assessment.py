@@ -18,6 +18,11 @@ from sirenscale.diagnostics.pooling import Pooling
 from sirenscale.diagnostics.text import counted
 from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDICT, UNINFORMATIVE
 
+SIGN_DISAGREES = (
+    "Where a verdict and the sign of the bias disagree, most realizations are off to the verdict's "
+    "side, and fewer are off to the other side by more km/s/Mpc."
+)
+
 
 def estimates(cells: xr.Dataset, pool: Pooling, alpha: float = ALPHA) -> TableColumns:
     """Bias, calibration and central coverage, all over the same `finished` cells."""
@@ -138,8 +143,13 @@ class Assessment:
         return ", ".join(f"{counts[key]:,} {name}" for key, name in names.items() if counts[key])
 
 
+def sign_disagrees(rows: pd.DataFrame) -> pd.Series:
+    """Which rows are "biased high" with a negative bias, or "biased low" with a positive one."""
+    return rows["verdict"].map({"biased low": -1, "biased high": 1}) * rows["bias"] < 0
+
+
 def notices(rows: pd.DataFrame) -> list[str]:
-    """Sentences on the cells that the `rows` of a table leave out, and on uninformative rows."""
+    """What a reader of these `rows` must know: which cells are left out, and what may mislead."""
     wordings = {
         "failed": "Failed and left out: {}. `sirenscale status STORE` says why.",
         "unfinished": "Unfinished and left out: {}.",
@@ -150,6 +160,15 @@ def notices(rows: pd.DataFrame) -> list[str]:
         for name, wording in wordings.items()
         if name in rows and rows[name].any()
     ]
+    if "changes_sign" in rows and rows["changes_sign"].any():
+        found.append(
+            "A shift that changes sign across the prior is larger than its mean shows. "
+            "Take it near one true H0, as with --near 70."
+        )
+    if "verdict" not in rows:
+        return found
+    if sign_disagrees(rows).any():
+        found.append(SIGN_DISAGREES)
     if (rows["verdict"] == UNINFORMATIVE).any():
         found.append(
             "uninformative: the posteriors are nearly as wide as the prior, so no fault could show."

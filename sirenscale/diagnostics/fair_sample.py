@@ -89,7 +89,7 @@ def _fingerprints(results: xr.Dataset) -> xr.Variable:
     rank, mean, std = (required(results, name).variable for name in ("rank", "mean", "std"))
     width = prior_width(results)
     alike = (std < 1e-3 * width) | (std > 0.9 * width)
-    numbers = masked(mean.astype(float) + np.pi * std + np.e * rank, alike)
+    numbers = masked(mean.astype(float) + 2**0.5 * std + 3**0.5 * rank, alike)
     others = [dim for dim in numbers.dims if dim not in results["H0_true"].dims]
     total: xr.Variable = numbers.sum(others, min_count=1) if others else numbers
     return total

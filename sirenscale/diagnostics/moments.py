@@ -60,7 +60,7 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     """The mean of (posterior mean - true H0), with Monte Carlo errors.
 
     `bias` is in km/s/Mpc, `bias_percent` in per cent of the mean true H0, and `bias_sigma` in
-    units of `width`, the posteriors' mean standard deviation.
+    units of `width`, the posteriors' mean standard deviation. That too comes in per cent.
 
     Where the true H0 is drawn from the prior, all three vanish for a correct analysis and
     `edge_pull` is 0. At a fixed true H0 the prior and its edges pull the mean even then:
@@ -93,5 +93,7 @@ def bias_columns(cells: xr.Dataset, pool: Pooling) -> TableColumns:
         "bias_sigma_error": described(in_widths_error, "Monte Carlo error"),
         "width": described(width, "posterior standard deviation", H0_UNITS),
         "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
+        "width_percent": described(100 * width / truth, "posterior standard deviation", "%"),
+        "width_percent_error": described(100 * width_error / truth, "Monte Carlo error", "%"),
         "edge_pull": described(pull, "bias expected from the prior alone", H0_UNITS),
     }

@@ -90,30 +90,40 @@ class Pooling:
         sums = self.total(_power_sums, cells, power=3)
         return unstack(apply(_mean_and_error, sums, over=[["power"]], new={"part": 2}), "part")
 
+    def for_each_los(self, rows: xr.Variable) -> xr.Variable:
+        """Gives each line of sight the value of its group, so that `rows` combine with cells."""
+        return rows if self.groups is None else rows.isel(group=xr.Variable("los", self.groups))
+
     def counts(self, cells: xr.Variable, results: xr.Dataset) -> TableColumns:
-        """The number of draws `n` in each row, and the numbers of `cells` that are left out.
+        """The number of draws `n` in each row, and the numbers of `cells` that are left out."""
+        return {"n": self.draws(cells)} | self.left_out(cells, results, failed_cells(results))
 
-        Each missing cell is counted once: as `outside`, or else as `failed`, or as `unfinished`.
-        """
+    def draws(self, cells: xr.Variable) -> xr.Variable:
+        """The number of draws in each row that have any of `cells`."""
+        n = self._count(lambda there: there.any(-1).sum(-1), cells.notnull())
+        return described(n, "independent realizations")
 
-        def count(missing: xr.Variable) -> list[xr.Variable]:
-            return unstack(self.total(_draws_and_gaps, missing, part=2).astype(int), "part")
-
-        missing = cells.isnull()
-        n, unfinished = count(missing)
+    def left_out(
+        self, cells: xr.Variable, results: xr.Dataset, failed: xr.Variable | None
+    ) -> TableColumns:
+        """Counts each missing cell once: as `outside`, or else as `failed`, or as `unfinished`."""
         reasons = {}
         if "outside" in results:
             reasons["outside"] = outside_prior(results), "cells whose true H0 is outside the prior"
-        if (failed := failed_cells(results)) is not None:
-            reasons["failed"] = failed & ~outside_prior(results), "cells whose analysis failed"
-        explained = {}
+        if failed is not None:
+            reasons["failed"] = failed, "cells whose analysis failed"
+        reasons["unfinished"] = xr.Variable((), True), "unfinished cells"
+        unexplained, counts = cells.isnull(), {}
         for name, (applies, meaning) in reasons.items():
-            explained[name] = described(count(missing & applies)[1], f"{meaning}, left out")
-            unfinished = unfinished - explained[name]
-        return {
-            "n": described(n, "independent realizations"),
-            "unfinished": described(unfinished, "unfinished cells, left out"),
-        } | explained
+            number = self._count(lambda own: own.sum((-2, -1)), unexplained & applies)
+            counts[name] = described(number, f"{meaning}, left out")
+            unexplained = unexplained & ~applies
+        return counts
+
+    def _count(self, count: Callable[[Floats], Floats], flags: xr.Variable) -> xr.Variable:
+        """Like `total`, for a function that returns one whole number."""
+        sums = self.total(lambda block: count(block)[..., None], flags, part=1)
+        return sums.isel(part=0).astype(int)
 
     def table(self, columns: TableColumns) -> xr.Dataset:
         """Labels the rows of `columns`. The cube's dimensions come first, in its order."""
@@ -138,12 +148,6 @@ def _mean_and_error(sums: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         variance = np.maximum(squares - total**2 / n, 0) / np.where(n > 1, n - 1, np.nan)
         return np.stack([total / n, np.sqrt(variance / n)], axis=-1)
-
-
-def _draws_and_gaps(missing: Floats) -> Floats:
-    """Counts the draws that have a cell, and the missing cells: (..., draw, cell) → (..., 2)."""
-    draws = np.logical_not(missing.all(-1)).sum(-1)
-    return np.stack([draws, missing.sum((-2, -1))], axis=-1)
 
 
 def _sum_groups(values: Floats, groups: Ints) -> Floats:

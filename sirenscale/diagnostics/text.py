@@ -1,10 +1,12 @@
 """Labels and numbers as text, the same in the terminal, the plots and the report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+#: How the results in a table are rounded. Any other column holds labels, words or counts.
 _FORMATS = {
     "mean_rank": ".3f",
     "bias": "+z.2f",
@@ -13,10 +15,19 @@ _FORMATS = {
     "bias_percent": "+z.1f",
     "bias_sigma": "+z.2f",
     "edge_pull": "+z.2f",
+    "width": ".2f",
     "coverage_68": ".2f",
     "coverage_90": ".2f",
     "p_value": ".2g",
+    "shift": "+z.2f",
+    "shift_error": ".2f",
+    "shift_sigma": "+z.2f",
+    "shift_sigma_error": ".2f",
+    "n_gw_limit": ".0f",
+    "n_gw_limit_error": ".0f",
 }
+# Below this a p-value is only an upper bound (see `bands`), and at last it underflows to 0.
+_SMALLEST_P = 1e-9
 
 
 def label_text(value: object) -> str:
@@ -39,26 +50,50 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """`text` with its middle left out if it is too long: labels often differ only at their ends."""
+    """Cuts `text` to `width`. It loses its middle, since labels often differ at their ends."""
     if len(text) <= width:
         return text
     tail = (width - 1) // 2
     return f"{text[: width - 1 - tail]}~{text[len(text) - tail :]}"
 
 
-def cell_text(frame: pd.DataFrame) -> dict[str, list[str]]:
-    """Each column of a table as text; a missing number is a dash."""
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """Such as "a, b and c"."""
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
-    def text(name: str, value: object) -> str:
+
+def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with each bound on `n_gw_limit` moved into that column, where it has no value."""
+    if not {"n_gw_limit", "n_gw_bound"} <= set(frame):
+        return frame
+    limit = frame["n_gw_limit"].astype(object).where(frame["n_gw_bound"] == "", frame["n_gw_bound"])
+    return frame.assign(n_gw_limit=limit).drop(columns="n_gw_bound")
+
+
+def holds_numbers(frame: pd.DataFrame, name: str) -> bool:
+    """Whether a column of a table holds numbers, which are aligned to the right."""
+    return name in _FORMATS or frame[name].dtype.kind in "iuf"
+
+
+def cell_text(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Each column of a table as text. A missing number is a dash."""
+
+    def text(name: str, value: Any) -> str:
         if pd.isna(value):
             return "-"
-        return format(value, _FORMATS[name]) if name in _FORMATS else label_text(value)
+        if name not in _FORMATS or isinstance(value, str):
+            return label_text(value)
+        if name == "p_value" and value < _SMALLEST_P:
+            return f"<{_SMALLEST_P:g}"
+        # A small width or error keeps a digit, so that it does not read as zero.
+        is_small = 0 < value < 0.0095 and name.endswith(("width", "error"))
+        return format(value, ".1g" if is_small else _FORMATS[name])
 
     return {name: [text(name, value) for value in frame[name].tolist()] for name in frame}
 
 
 def aligned(frame: pd.DataFrame, widest: int | None = None) -> list[str]:
-    """A header and the rows, numbers to the right. Words are shortened to fit into `widest`."""
+    """The header and the rows as lines. Labels are shortened so that none exceeds `widest`."""
     columns = {name: [name, *cells] for name, cells in cell_text(frame).items()}
     widths = {name: max(map(len, cells)) for name, cells in columns.items()}
     labels = [name for name in columns if name not in (*_FORMATS, "n", "verdict", "flagged")]
@@ -68,6 +103,6 @@ def aligned(frame: pd.DataFrame, widest: int | None = None) -> list[str]:
             break
         widths[longest] -= 1
     for name, cells in columns.items():
-        pad = str.rjust if pd.api.types.is_numeric_dtype(frame[name]) else str.ljust
+        pad = str.rjust if holds_numbers(frame, name) else str.ljust
         columns[name] = [pad(shorten(cell, widths[name]), widths[name]) for cell in cells]
     return ["  ".join(row).rstrip() for row in zip(*columns.values(), strict=True)]

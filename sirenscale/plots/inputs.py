@@ -13,6 +13,9 @@ from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.cosmology import Cosmology
 from sirenscale.plots import style
+from sirenscale.plots.labels import (
+    plain,
+)
 
 Samples = xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset]
 
@@ -23,7 +26,7 @@ def _named(samples: Samples, needed: str, source: str) -> list[tuple[str, xr.Dat
     if isinstance(samples, xr.Dataset):
         named = [("", samples)]
     elif isinstance(samples, Mapping):
-        named = [(style.plain(name, 60), sample) for name, sample in samples.items()]
+        named = [(plain(name, 60), sample) for name, sample in samples.items()]
     else:
         named = [("", sample) for sample in samples]
     if not named or not all(
@@ -81,7 +84,7 @@ def plot_galaxies(galaxies: Samples, bins: int = 70, Om0: float = 0.25) -> style
             panels[1].locator_params("x", nbins=5)
         facts, area = counted(sample["z"].size, "galaxy", "galaxies"), sample.attrs.get("area_deg2")
         facts += f", {area:.3g} deg²" if area and np.isfinite(area) else ""
-        los = style.plain(sample.attrs.get("los", ""))
+        los = plain(sample.attrs.get("los", ""))
         entries.append((Line2D([], [], **_look(index)), name or f"{los} ({facts})"))
     grid = np.linspace(0, z.max(), 200)
     volume = Cosmology(Om0).volume_element(grid)

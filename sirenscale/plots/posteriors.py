@@ -13,7 +13,8 @@ from sirenscale.diagnostics.jumps import has_jumps
 from sirenscale.numerics.arrays import Floats
 from sirenscale.numerics.resampling import resample
 from sirenscale.plots import style
-from sirenscale.plots.facets import FEW_LINES, Curve, Facets
+from sirenscale.plots.facets import FEW_LINES, Facets
+from sirenscale.plots.labels import with_axis_titles
 
 _TRUTH: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "zorder": 1}
 _VISIBLE = -8.0  # the H0 axis spans all where ln density is within this of its peak: 4σ
@@ -37,7 +38,7 @@ def plot_posteriors(
     it at the top, rather than flatten the others.
     """
     nodes, step = even_grid(results)
-    cube = _examples(results, {row, col, hue})
+    cube = with_axis_titles(_examples(results, {row, col, hue}))
     facets = Facets.plan(cube["log_posterior"].isel(H0=0, drop=True), row, col, hue)
     figure, panels = facets.grid(
         (2.45, 1.75), f"$H_0$ [{style.H0_UNITS}]", "Posterior density", share_y=False
@@ -50,20 +51,18 @@ def plot_posteriors(
     cube = xr.Dataset(needed, attrs=cube.attrs).compute()
     visible = []
     for ax, panel in panels:
-        visible += _draw(ax, cube.isel(panel), facets.curves, nodes[0], step)
+        visible += _draw(ax, cube.isel(panel), facets, nodes[0], step)
     low, high = (np.nanmin(visible), np.nanmax(visible)) if visible else nodes[[0, -1]]
     margin = 0.04 * (high - low) + 1e-3 * step
     panels[0][0].set_xlim(max(low - margin, nodes[0]), min(high + margin, nodes[-1]))
-    return facets.finish(figure, [], [(Line2D([], [], **_TRUTH), "true $H_0$")])
+    return facets.finish(figure, [], [(Line2D([], [], **_TRUTH), "true $H_0$")] if visible else [])
 
 
-def _draw(
-    ax: Axes, cells: xr.Dataset, curves: list[Curve], start: float, step: float
-) -> list[float]:
+def _draw(ax: Axes, cells: xr.Dataset, facets: Facets, start: float, step: float) -> list[float]:
     """Fills one panel, and returns the values of H0 that its axis must include."""
     ends, truths, inner_peaks = [], set(), []
-    for look, where, name in curves:
-        cell = cells.isel(where)
+    for curve in facets.curves:
+        cell = cells.isel(curve.where)
         log_p = cell["log_posterior"].values.ravel().astype(float)
         if not np.isfinite(log_p.max()):
             continue
@@ -72,7 +71,7 @@ def _draw(
             positions = np.union1d(positions, _around_peak(log_p))
             log_p = resample(log_p, positions)
         H0 = start + step * positions
-        ax.plot(H0, np.exp(log_p), label=name, **style.line_style(look))
+        facets.draw(ax, curve, H0, np.exp(log_p))
         ends += list(H0[log_p >= log_p.max() + _VISIBLE][[0, -1]])
         if log_p[[0, -1]].max() < log_p.max() + np.log(0.8):  # it falls off toward both edges
             inner_peaks.append(np.exp(log_p.max()))

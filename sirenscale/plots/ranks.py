@@ -11,6 +11,7 @@ from sirenscale.diagnostics.ranks import pp
 from sirenscale.numerics.arrays import Ints
 from sirenscale.plots import style
 from sirenscale.plots.facets import Facets, Where, default_pool, pooling_note
+from sirenscale.plots.labels import with_axis_titles
 
 _GREYS = ("0.76", "0.85", "0.93")  # of the 1, 2 and 3σ bands
 
@@ -31,7 +32,7 @@ def plot_pp(
     `dim` pools as in `pp`; by default, many lines of sight are pooled by group.
     """
     dim = default_pool(results, dim)
-    table = pp(results, dim).compute()
+    table = with_axis_titles(pp(results, dim).compute())
     level = table["level"].values
     base = level if difference else 0
     facets = Facets.plan(table["n"], row, col, hue)
@@ -47,15 +48,15 @@ def plot_pp(
         for low, high, grey in reversed(list(zip(lower, upper, _GREYS, strict=True))):
             ax.fill_between(level, low, high, color=grey, linewidth=0)
         ax.plot(level, level - base, color="0.45", linewidth=0.6)
-        for look, where, name in facets.curves:
-            fraction = shown["fraction"].isel(where).values.ravel()
-            ax.plot(level, fraction - base, label=name, **style.line_style(look))
+        for curve in facets.curves:
+            facets.draw(ax, curve, level, shown["fraction"].isel(curve.where).values.ravel() - base)
     _set_limits(panels[0][0], difference)
 
     notes = [pooling_note(dim), _place_sizes(sizes)]
     if truth_is_fixed(results):
-        return facets.finish(figure, [*notes, "fixed true H0: ranks need not be uniform"], [])
-    return facets.finish(figure, notes, [(Patch(color=_GREYS[1]), "1, 2, 3σ bands")])
+        return facets.finish(figure, [*notes, "fixed true H0: ranks need not be uniform"])
+    bands = [(Patch(color=_GREYS[1]), "1, 2, 3σ bands")] if table["n"].any() else []
+    return facets.finish(figure, notes, bands)
 
 
 def _fewest(n: xr.DataArray) -> Where:

@@ -1,17 +1,14 @@
-"""What all figures share: colours, dashes, wording, and display in a notebook."""
+"""What all figures share: colours, dashes, legends, captions, and display in a notebook."""
 
 import io
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.figure
-import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties, findfont, get_font
-
-from sirenscale.diagnostics.text import label_text, shorten
 
 H0_UNITS = r"km s$^{-1}$ Mpc$^{-1}$"
 SMALL, NORMAL = 8.5, 10.0  # font sizes, in points
@@ -20,13 +17,8 @@ SMALL, NORMAL = 8.5, 10.0  # font sizes, in points
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1, 1, 1)))
 _MARKERS = "osD^vPX"
-_SYMBOLS = {
-    "threshold": r"$d_\mathrm{thr}$",
-    "n_gw": r"$N_\mathrm{GW}$",
-    "sigma_dl": r"$\sigma_{d_L}/d_L$",
-    "Om0": r"$\Omega_\mathrm{m}$",
-    "z_max": r"$z_\mathrm{max}$",
-}
+#: For a line that guides the eye, such as that at zero.
+GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.7, "zorder": 0.9}
 
 Entry = tuple[Artist | tuple[Artist, ...], str]  # of a legend
 
@@ -51,44 +43,9 @@ def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 
 
-def plain(value: object, width: int = 32) -> str:
-    """A user's label as text that matplotlib draws as it is, in at most `width` characters.
-
-    A $ would start a formula, so it is escaped. So is any character that the font lacks.
-    """
-    families = FontProperties().get_family()
-    fonts = [get_font(findfont(FontProperties(family=[family]))) for family in families]
-    drawable = (
-        char if any(font.get_char_index(ord(char)) for font in fonts) else ascii(char)[1:-1]
-        for char in label_text(value)
-    )
-    return shorten("".join(drawable), width).replace("$", r"\$")
-
-
-def axis_name(coord: xr.DataArray) -> str:
-    """An axis of the cube by its symbol, or else by its key, with its unit."""
-    name, unit = str(coord.name), _unit(coord)
-    return _SYMBOLS.get(name, plain(name)) + (f" [{unit}]" if unit else "")
-
-
-def setting(coord: xr.DataArray) -> str:
-    """One label of an axis as a panel's title: by its symbol, and a line of sight by name alone."""
-    name, label = str(coord.name), coord.item()
-    if name in ("los", "group"):
-        return plain(label)
-    return keyed(coord, None if isinstance(label, str) else _SYMBOLS.get(name))
-
-
-def keyed(coord: xr.DataArray, key: str | None = None) -> str:
-    """One label of an axis with its key, such as "threshold = 500 Mpc"."""
-    label = coord.item()
-    unit = "" if isinstance(label, str) else _unit(coord)
-    return f"{key or plain(coord.name)} = {plain(label)} {unit}".strip()
-
-
-def _unit(coord: xr.DataArray) -> str:
-    unit = coord.attrs.get("units", "1")
-    return "" if unit == "1" else plain(unit)
+def letters(text: str) -> int:
+    """About how many letters wide `text` is drawn. A formula is far shorter than its source."""
+    return len(re.sub(r"(?<!\\)\$.*?\$", "abcde", text))
 
 
 def tidy(ax: Axes) -> None:
@@ -103,7 +60,7 @@ def add_legend(figure: Figure, entries: Sequence[Entry]) -> None:
     if not entries:
         return
     handles, texts = zip(*entries, strict=True)
-    inches = 0.5 + 0.06 * max(map(len, texts))  # of one column
+    inches = 0.55 + 0.062 * max(map(letters, texts))  # of one column
     most = max(int(figure.get_figwidth() / inches), 1)
     rows = math.ceil(len(texts) / most)
     legend = figure.legend(

@@ -18,7 +18,15 @@ from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration
 from sirenscale.diagnostics.verdicts import CALIBRATED, NO_VERDICT, UNINFORMATIVE
 from sirenscale.plots import style
-from sirenscale.plots.facets import common, pooling_note, varying
+from sirenscale.plots.curves import Placing
+from sirenscale.plots.facets import chosen, common, pooling_note, varying
+from sirenscale.plots.labels import (
+    SELF_EXPLAINING,
+    plain,
+    setting,
+    short_axis_name,
+    with_axis_titles,
+)
 
 # The colours differ in lightness too, and large cells also carry a sign: its marker and colour.
 _COLOURS = {
@@ -37,24 +45,38 @@ _SIGNS = {
     "overconfident": ("X", "white"),
     "underconfident": ("o", "black"),
 }
-_CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+_CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "none"}  # sharp in vector files too
 _MOST_COLUMNS, _MOST_NAMED_ROWS = 48, 48
 _ROW, _LETTER = 0.19, 0.062  # inches: the height of a named row, and the width of a letter
 _LINE = 13  # points: the height of a line of labels
 
 
-def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figure:
+def plot_verdicts(
+    results: xr.Dataset, dim: Dims = "realization", *, x: str | None = None, y: str | None = None
+) -> style.Figure:
     """The verdict of every configuration as one coloured cell. `dim` pools as in `calibration`.
 
-    At a fixed true H0 there are no verdicts, and the colour is the bias less the prior's pull.
+    `x` and `y` choose the axes along the map's sides. Any further axis then adds rows.
+    At a fixed true H0 there are no verdicts, and the colour is the bias minus the prior's pull.
     """
-    fixed = truth_is_fixed(results)
-    if fixed:
-        table = bias(results, dim)
-        cells = (table["bias"] - table["edge_pull"]).compute()
-    else:
-        cells = calibration(results, dim)["verdict"].compute()
-    rows, cols = _arrange(cells)
+    return draw_map(map_cells(results, dim), pooling_note(dim), x, y)
+
+
+def map_cells(results: xr.Dataset, dim: Dims) -> xr.DataArray:
+    """What the map shows: verdicts, or at a fixed true H0 the bias minus the prior's pull."""
+    if truth_is_fixed(results):
+        table = with_axis_titles(bias(results, dim))
+        return (table["bias"] - table["edge_pull"]).compute()
+    return with_axis_titles(calibration(results, dim))["verdict"].compute()
+
+
+def draw_map(
+    cells: xr.DataArray, note: str, x: str | None = None, y: str | None = None
+) -> style.Figure:
+    """Draws `map_cells`, with a `note` in the caption."""
+    fixed = cells.dtype.kind == "f"
+    cells = cells.isel({name: Placing.of(cells[name]).order for name in varying(cells)})
+    rows, cols = _arrange(cells, x, y)
     matrix = cells.transpose(*rows, *cols, ...).values
     matrix = matrix.reshape(math.prod(cells.sizes[name] for name in rows), -1)
     down, across = matrix.shape
@@ -64,7 +86,8 @@ def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figur
     # In inches: the map, and what surrounds it. A colour bar needs more of both.
     width = float(np.clip(0.6 * across, 1.5, max(6.0, 0.24 * across)))
     height = max(_ROW * min(down, _MOST_NAMED_ROWS) + 0.3, 1.6 if fixed else 0)
-    beside = 0.07 * max(map(len, names)) + (2.5 if fixed else 1.5)
+    left = [*names, *(short_axis_name(cells[name]) for name in cols)]
+    beside = 0.07 * max(map(style.letters, left)) + (2.5 if fixed else 1.5)
     above = 0.2 * len(cols) + 0.2
     figure = style.Figure((max(width + beside, 4.5), height + above), layout="constrained")
     ax = figure.subplots()
@@ -75,17 +98,22 @@ def plot_verdicts(results: xr.Dataset, dim: Dims = "realization") -> style.Figur
     ax.tick_params(length=0, labelsize=style.SMALL)
     _label_rows(ax, names, roomy)
     _label_columns(ax, cells, cols, width)
-    notes = [pooling_note(dim), "fixed true H0: no verdicts" if fixed else ""]
+    notes = [note, "fixed true H0: no verdicts" if fixed else ""]
     style.add_caption(figure, [*common(cells), *notes])
     return figure
 
 
-def _arrange(cells: xr.DataArray) -> tuple[list[str], list[str]]:
+def _arrange(cells: xr.DataArray, x: str | None, y: str | None) -> tuple[list[str], list[str]]:
     """The axes that make the rows, and those that make the columns, outermost first."""
-    cols: list[str] = [name for name in ("f_rate", "threshold", "n_gw") if name in varying(cells)]
-    rows = [name for name in reversed(varying(cells)) if name not in cols]
+    cols = chosen("x", x, cells, [])
+    inner = chosen("y", y, cells, cols)
+    free = [name for name in reversed(varying(cells)) if name not in cols + inner]
+    if x is not None:
+        return free + inner, cols
+    cols = [name for name in ("f_rate", "threshold", "n_gw") if name in free]
+    rows = [name for name in free if name not in cols] + inner
     while cols and (not rows or math.prod(cells.sizes[name] for name in cols) > _MOST_COLUMNS):
-        rows.append(cols.pop(0))
+        rows.insert(len(rows) - len(inner), cols.pop(0))
     return rows, cols
 
 
@@ -120,13 +148,13 @@ def _row_names(cells: xr.DataArray, rows: list[str], by_group: bool) -> list[str
     """A name for each row. With `by_group`, a line of sight goes by its group's."""
     parts = []
     for name in rows:
-        if name in ("los", "group", "f_rate"):
+        if name in SELF_EXPLAINING:
             grouped = name == "los" and by_group and "group" in cells.coords
             labels = cells["group" if grouped else name].values.tolist()
-            texts = {label: style.plain(label) for label in set(labels)}
+            texts = {label: plain(label) for label in set(labels)}
             parts.append([texts[label] for label in labels])
         else:
-            parts.append([style.keyed(label) for label in cells[name]])
+            parts.append([setting(label) for label in cells[name]])
     return [", ".join(names) for names in itertools.product(*parts)]
 
 
@@ -152,7 +180,7 @@ def _label_columns(ax: Axes, cells: xr.DataArray, cols: list[str], inches: float
     span = 1  # how many columns one label covers
     for level, name in enumerate(reversed(cols)):
         letters = max(int(inches * span / across / _LETTER), 3)  # that fit above these columns
-        texts = [style.plain(label, max(letters, 5)) for label in cells[name].values.tolist()]
+        texts = [plain(label, max(letters, 5)) for label in cells[name].values.tolist()]
         size = style.SMALL * min(letters / max(map(len, texts)), 1) - (0.8 if level == 0 else 0)
         write = partial(
             ax.annotate,
@@ -164,7 +192,7 @@ def _label_columns(ax: Axes, cells: xr.DataArray, cols: list[str], inches: float
         rise = 3 + _LINE * level
         for start, text in zip(range(0, across, span), itertools.cycle(texts)):
             write(text, ((start + span / 2) / across, 1), (0, rise), ha="center", size=size)
-        write(style.axis_name(cells[name]), (0, 1), (-5, rise), ha="right", size=style.SMALL)
+        write(short_axis_name(cells[name]), (0, 1), (-5, rise), ha="right", size=style.SMALL)
         # White gaps widen outward, and the outermost of several axes gets dark lines.
         outermost = 0 < level == len(cols) - 1
         ink, weight = ("0.2", 0.9) if outermost else ("white", 0.6 + 1.4 * level)

@@ -11,7 +11,7 @@ from PIL import Image
 from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.text import label_text
 from sirenscale.plots import style
-from sirenscale.plots.moments import plot_bias
+from sirenscale.plots.bias import plot_bias
 from sirenscale.plots.posteriors import plot_posteriors
 from sirenscale.plots.ranks import plot_pp
 from sirenscale.plots.verdicts import plot_verdicts

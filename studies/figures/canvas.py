@@ -7,6 +7,7 @@ import xarray as xr
 from PIL import Image
 
 from sirenscale.plots import style
+from sirenscale.plots.labels import setting
 
 DPI = 150
 REDSHIFT = "Redshift $z$"
@@ -29,7 +30,7 @@ def threshold_panels(
     """A figure, and a row of panels with the same axes, each with a threshold as its title."""
     figure, [row] = panels(1, thresholds.size, size, sharex=True, sharey=True)
     for ax, threshold in zip(row, thresholds, strict=True):
-        ax.set_title(style.setting(threshold), fontsize=style.NORMAL)
+        ax.set_title(setting(threshold), fontsize=style.NORMAL)
     return figure, row
 
 

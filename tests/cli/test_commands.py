@@ -47,6 +47,16 @@ def test_a_study_goes_from_plan_to_summary(folder):
     table = pd.read_csv(io.StringIO(sirenscale(folder, "summary", "study.zarr", "--csv").stdout))
     assert table["verdict"].tolist() == ["calibrated", "biased low"]
     assert table["los"].tolist() == ["'=1+1"] * 2
+    assert "width" in ran.stdout
+    assert (
+        "biased low |" in sirenscale(folder, "summary", "study.zarr", "--format", "markdown").stdout
+    )
+
+    for options, Om0, sign in [([], 1, -1), (["--reference", "Om0=1"], 0.25, 1)]:
+        printed = sirenscale(folder, "budget", "study.zarr", "--format", "csv", *options).stdout
+        row = pd.read_csv(io.StringIO(printed)).squeeze()
+        assert (row["Om0"], row["n_gw_bound"]) == (Om0, "< 200")
+        assert sign * row["shift"] > 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import xarray as xr
 from diagnostics.cubes import HOSTILE, make_cube, pixels
 
 import sirenscale as ss
-from sirenscale.diagnostics.table import COLUMNS, overview, to_csv, to_text
+from sirenscale.diagnostics.overview import overview
+from sirenscale.diagnostics.summary import COLUMNS
 
 
 def fits_a_screen(text):
@@ -47,14 +48,14 @@ def test_a_fixed_true_h0_adds_the_pull_of_the_edges():
 def test_no_label_starts_a_formula_in_the_csv():
     labels = [*HOSTILE, "+1", "-1+1", "@SUM(A1)", " =1", 'a,"b"\nc']
     table = ss.summary(make_cube(los=labels, models={"=x": (-1, 1)}, posteriors=False))
-    rows = list(csv.DictReader(io.StringIO(to_csv(table))))
+    rows = list(csv.DictReader(io.StringIO(ss.format_table(table, "csv"))))
     assert [row["los"].removeprefix("'") for row in rows] == labels
     assert not any(row[key].strip()[0] in "=+-@" for row in rows for key in ("los", "f_rate"))
     assert [float(row["bias"]) for row in rows] == list(table["bias"])
 
 
 def test_text_has_a_line_per_row_whatever_the_labels_hold():
-    text = to_text(ss.summary(make_cube(los=["a\nb", "\x1b[2J"], posteriors=False)))
+    text = ss.format_table(ss.summary(make_cube(los=["a\nb", "\x1b[2J"], posteriors=False)))
     assert len(text.splitlines()) == 11
     assert "\x1b" not in text
 
@@ -108,7 +109,7 @@ def test_the_overview_imports_neither_matplotlib_nor_scipy_stats():
 import sys
 sys.path.append({str(Path(__file__).parent)!r})
 from cubes import make_cube
-from sirenscale.diagnostics.table import overview
+from sirenscale.diagnostics.overview import overview
 overview(make_cube())
 assert not {{"matplotlib", "scipy.stats"}} & set(sys.modules)
 """
@@ -125,8 +126,8 @@ def test_further_axes_keep_the_cubes_order_in_the_summary():
 
 def test_a_bias_that_rounds_to_zero_has_no_minus_sign():
     table = ss.summary(make_cube(realizations=5, posteriors=False)).assign(bias=-1e-4)
-    assert "+0.00" in to_text(table)
-    assert "-0.00" not in to_text(table)
+    assert "+0.00" in ss.format_table(table)
+    assert "-0.00" not in ss.format_table(table)
 
 
 def with_failures():

@@ -11,7 +11,7 @@ from diagnostics.cubes import HOSTILE, lazy, make_cube, pixels
 
 import sirenscale as ss
 
-CUBE_PLOTS = [ss.plot_pp, ss.plot_posteriors, ss.plot_bias, ss.plot_verdicts]
+CUBE_PLOTS = [ss.plot_pp, ss.plot_posteriors, ss.plot_bias, ss.plot_precision, ss.plot_verdicts]
 
 
 @pytest.fixture(scope="module")
@@ -189,3 +189,71 @@ def test_a_posterior_piled_up_at_the_priors_edge_does_not_flatten_the_others():
     (ax,) = ss.plot_posteriors(cube).axes
     assert curve(ax, "edge")[1].max() > ax.get_ylim()[1]
     assert curve(ax, "right")[1].max() > 0.3 * ax.get_ylim()[1]
+
+
+@pytest.fixture(scope="module")
+def depths():
+    """Widths of 4, 3 and 2 at 100 events, at magnitude limits of 17, 20 and none."""
+    cubes = [
+        make_cube(models={"m": (0, 1)}, n_gw=(100, 400), sigma=sigma, true=80)
+        for sigma in (2, 3, 4)
+    ]
+    attrs = {"long_name": "true magnitude limit", "units": "mag"}
+    limits = xr.DataArray(["none", "20", "17"], dims="true_mag_limit", name="true_mag_limit")
+    return xr.concat(cubes, limits, data_vars="all").assign_coords(
+        true_mag_limit=limits.assign_attrs(attrs)
+    )
+
+
+def test_precision_is_drawn_at_the_numbers_of_an_axis_and_then_at_its_words(depths):
+    (ax,) = ss.plot_precision(depths, x="true_mag_limit").axes
+    assert ax.get_xlabel() == "Magnitude limit"
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["17", "20", "none"]
+    np.testing.assert_allclose(curve(ax, "100"), [[17, 20, np.nan, 23], [4, 3, np.nan, 2]])
+    (ax,) = ss.plot_precision(depths, x="true_mag_limit", unit="percent").axes
+    assert curve(ax, "400")[1, 0] == pytest.approx(2.5)
+
+
+def test_precision_is_mapped_over_two_axes(depths):
+    ax, _ = ss.plot_precision(depths, x="true_mag_limit", y="n_gw").axes
+    np.testing.assert_allclose(ax.collections[0].get_array(), [[4, 3, 2], [2, 1.5, 1]])
+
+
+def test_verdicts_are_mapped_over_two_chosen_axes(cube):
+    (ax,) = ss.plot_verdicts(cube.sel(threshold=500), x="f_rate", y="n_gw").axes
+    assert ax.images[0].get_array().shape[:2] == (3, 5)
+    assert [label.get_text()[-3:] for label in ax.get_yticklabels()] == ["100", "200", "500"]
+
+
+def test_the_budget_is_drawn_without_its_reference(cube):
+    figure = ss.plot_budget(cube.sel(threshold=500), {"f_rate": "right"})
+    expected = ss.shift(cube, {"f_rate": "right"}).sel(threshold=500, f_rate="low").sortby("n_gw")
+    drawn = curve(figure.axes[0], "low")
+    np.testing.assert_allclose(drawn, [[100, 200, 500], expected["shift_sigma"].squeeze()])
+    assert "right" not in [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_a_shift_is_drawn_against_the_true_h0(cube):
+    one = cube.sel(threshold=500, n_gw=500)
+    H0, shift = curve(ss.plot_shift(one, {"f_rate": "right"}).axes[0], "high")
+    np.testing.assert_allclose(H0, np.arange(45, 120, 10))
+    np.testing.assert_allclose(shift[1:-1], 2, atol=0.01)
+
+
+def test_a_legend_shows_only_what_is_drawn(cube):
+    partly = cube.sel(threshold=500).copy(deep=True)
+    partly["rank"].loc[{"f_rate": "low"}] = np.nan
+    for plot in (ss.plot_pp, ss.plot_bias):
+        assert "low" not in [text.get_text() for text in plot(partly).legends[0].get_texts()]
+    points = ss.plot_bias(cube.sel(threshold=500), x="f_rate").legends[0]
+    assert {line.get_linestyle() for line in points.legend_handles} == {"None"}
+    verdicts = ss.plot_verdicts(cube.sel(f_rate="right")).legends[0]
+    assert [text.get_text() for text in verdicts.get_texts()] == ["calibrated"]
+
+
+@pytest.mark.parametrize("plot", [ss.plot_pp, ss.plot_posteriors, ss.plot_bias])
+def test_a_figure_has_at_most_12_panels_unless_the_user_lays_it_out(plot):
+    thresholds = (500.0, 1550.0, 4250.0)
+    cube = make_cube(los=list("abcde"), threshold=thresholds, n_gw=(1, 3, 2), realizations=3)
+    assert len(plot(cube).axes) <= 12
+    assert len(plot(cube.isel(los=[0, 1]), row="los").axes) == (6 if plot is ss.plot_bias else 18)
