@@ -9,7 +9,7 @@ from sirenscale.store import stored_galaxies
 from sirenscale.store.manifest import Holding, Manifest, own_versions
 from sirenscale.study import growth, ingest, load, viability
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.lines_of_sight import matches, require_files
+from sirenscale.study.file_paths import matching_files, require_files
 from sirenscale.study.schema import Study
 from sirenscale.study.sky import Sample, Sky
 
@@ -18,7 +18,7 @@ def require_changed_paths(study: Study, stored: Manifest) -> None:
     """A store can do without the files that it has read. Any other path must name a file."""
     old, written = load.paths(stored.campaign.study), load.written_paths(study)
     for table, path in load.paths(study).items():
-        if table not in old or path == old[table] or matches(path):
+        if table not in old or path == old[table] or matching_files(path):
             continue
         if table in stored.paths:
             has_moved_with_the_study = written[table] == stored.paths[table]

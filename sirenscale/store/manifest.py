@@ -11,7 +11,7 @@ from sirenscale.store import fingerprints, revisions, root
 from sirenscale.store.tiling import Tiling
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube
-from sirenscale.study.lines_of_sight import Line
+from sirenscale.study.lines_of_sight import ResolvedLineOfSight
 from sirenscale.study.schema import Study
 
 
@@ -92,7 +92,7 @@ class Manifest:
         for table, former in revisions.FORMER_VALUES.items():
             keys[table] = former | keys[table]
         study = Study.model_validate(keys)
-        lines = {fields[0]: Line(*fields) for fields in layout["lines"]}
+        lines = {fields[0]: ResolvedLineOfSight(*fields) for fields in layout["lines"]}
         campaign = Campaign(study, lines, Cube.of(study, list(lines), layout["axes"]))
         if "method" in attributes:
             method = json.loads(attributes["method"])

@@ -10,8 +10,8 @@ from sirenscale.physics.hosts import HostModel, extremes
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study.assumptions import Models
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Label, Labels
-from sirenscale.study.lines_of_sight import Line, expand
-from sirenscale.study.reading import Reading
+from sirenscale.study.file_keys import Reading
+from sirenscale.study.lines_of_sight import ResolvedLineOfSight, expand
 from sirenscale.study.schema import LineOfSight, Study
 from sirenscale.universes.built_in import UNIVERSES, Universe
 
@@ -19,11 +19,11 @@ from sirenscale.universes.built_in import UNIVERSES, Universe
 @dataclass(frozen=True)
 class Campaign:
     study: Study
-    lines: dict[str, Line]
+    lines: dict[str, ResolvedLineOfSight]
     cube: Cube
 
     @classmethod
-    def of(cls, study: Study, known: Sequence[Line] = ()) -> "Campaign":
+    def of(cls, study: Study, known: Sequence[ResolvedLineOfSight] = ()) -> "Campaign":
         """Where the files of a [[los]] are gone, its `known` lines of sight stand for them."""
         lines = {line.label: line for line in expand(study, known)}
         return cls(study, lines, Cube.of(study, list(lines)))

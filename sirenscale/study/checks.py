@@ -7,8 +7,8 @@ from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study import ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, study_key
+from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import area_deg2
-from sirenscale.study.reading import Reading
 from sirenscale.study.schema import CatalogTable, LineOfSight
 
 MAX_POSTERIORS = 10**10

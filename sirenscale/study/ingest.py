@@ -1,4 +1,7 @@
-"""Reading the galaxies of a campaign's own files."""
+"""Reads the galaxies that a study supplies itself, in catalogue files or as lists.
+
+This turns the study's keys into a request to `sirenscale.catalogs`, which does the reading.
+"""
 
 import hashlib
 import json
@@ -13,13 +16,14 @@ from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
 from sirenscale.errors import InputError
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.lines_of_sight import matches, pixels, require_files
-from sirenscale.study.reading import Bounds
+from sirenscale.study.file_keys import Bounds
+from sirenscale.study.file_paths import matching_files, require_files
+from sirenscale.study.lines_of_sight import pixels
 from sirenscale.study.schema import LineOfSight
 
 
 def from_files(campaign: Campaign) -> list[str]:
-    """The lines of sight whose galaxies are in files."""
+    """The labels of the lines of sight whose galaxies come from files."""
     return [
         label
         for name, entry in campaign.entries.items()
@@ -42,9 +46,11 @@ def stamps(campaign: Campaign) -> dict[str, str | None]:
         facts = [(str(file), (info := file.stat()).st_size, info.st_mtime_ns) for file in files]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16] if files else None
 
-    shared = stamp(matches(campaign.study.catalog.path)) if campaign.study.catalog.path else None
+    shared = (
+        stamp(matching_files(campaign.study.catalog.path)) if campaign.study.catalog.path else None
+    )
     return {
-        label: stamp(matches(Path(file))) if (file := campaign.lines[label].file) else shared
+        label: stamp(matching_files(Path(file))) if (file := campaign.lines[label].file) else shared
         for label in from_files(campaign)
     }
 
@@ -52,7 +58,7 @@ def stamps(campaign: Campaign) -> dict[str, str | None]:
 def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Galaxies]]:
     """The label and galaxies of each of these lines of sight, with any optional columns.
 
-    All the pixels and cones of [catalog] are cut in one pass over its files.
+    All the pixels and cones of [catalog] are cut from its files together.
     """
     if not labels:
         return
@@ -82,11 +88,12 @@ def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Gal
 def _with_depth(label: str, galaxies: Galaxies) -> Galaxies:
     """Sets the catalogue's depth. A file does not state it, so the farthest galaxy gives it."""
     if not len(galaxies):
-        raise InputError(f"The line of sight {label!r} holds no galaxy.")
+        raise InputError(f"The line of sight {label!r} holds no galaxy. Check its position.")
     return replace(galaxies, z_range=(0.0, float(galaxies.z[-1])))
 
 
 def inline(entry: LineOfSight) -> Galaxies:
+    """The galaxies whose redshifts are listed in the study itself."""
     columns = {} if entry.abs_mag is None else {"abs_mag": np.array(entry.abs_mag)}
     return _with_depth(entry.name, Galaxies.sorted(np.array(entry.z), columns, entry.area_deg2))
 

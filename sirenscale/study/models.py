@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 from sirenscale.errors import InputError
 from sirenscale.physics.hosts import HostFamily, HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
-from sirenscale.study.reading import Column
+from sirenscale.study.file_keys import Column
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.detectors import BUILT_IN as DETECTORS
 from sirenscale.study import quantities
+from sirenscale.study.file_keys import Reading
 from sirenscale.study.key_fields import Name, study_fields
 from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
-from sirenscale.study.reading import Reading
 from sirenscale.study.validation import Axis, Table, Word, between, known
 
 MAX_LINES = 100_000

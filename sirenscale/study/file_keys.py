@@ -9,22 +9,24 @@ from sirenscale.study.validation import Real, Table, between
 
 
 def _beside_study(path: Path, info: ValidationInfo) -> Path:
+    """Makes a path absolute, starting from the folder of the study file."""
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     if ":/" in path.as_posix()[2:12]:
         raise ValueError("should be a local path, not a URL")
     try:
         (path := folder / path.expanduser()).exists()
     except (OSError, RuntimeError) as error:
-        raise ValueError(f"is no usable path: {str(error)[:80]}") from None
+        raise ValueError(f"is not a usable path: {str(error)[:80]}") from None
     return path
 
 
 File = Annotated[Path, AfterValidator(_beside_study)]
+#: A column's name, or its number counted from 0. No catalogue comes near the upper limit.
 Column = Annotated[int, Field(strict=True), between(0, 10_000)] | str
 
 
 class Columns(Table):
-    """Names, or 0-based numbers. Those left out are found by their usual names."""
+    """Which column is which, by name or by number from 0. Others are found by their usual names."""
 
     z: Column | None = None
     abs_mag: Column | None = None
@@ -63,8 +65,10 @@ class Bounds(Table):
 
 
 class Reading(Table):
+    """The keys that [catalog] and [[los]] share."""
+
     path: File | None = None
-    """A file or a glob, relative to the study file."""
+    """A file, a glob or a folder of Parquet files, relative to the study file."""
     columns: Columns | None = None
     units: Units | None = None
     k_correction: str | Annotated[list[Real], Field(min_length=1, max_length=10)] | None = None
