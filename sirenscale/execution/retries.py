@@ -1,5 +1,6 @@
 """Trying failed tasks again, and giving up on them."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 
 from sirenscale.errors import RunError
@@ -16,21 +17,28 @@ ATTEMPTS = 3
 
 
 def outcomes(
-    compute: Compute, tasks: Iterable[Index], give_up: Callable[[Index, str], Outcome]
+    compute: Compute,
+    tasks: Iterable[Index],
+    done: Callable[[Index], int],
+    give_up: Callable[[Index, str], Outcome],
 ) -> Generator[Outcome, None, None]:
     """Runs the tasks, and yields their outcomes.
 
     A task that fails is tried again after all the others have finished. If its last try fails too,
-    `give_up` makes an outcome from its error.
+    `give_up` makes an outcome from its error. `done` counts the posteriors in a task's chunk. The
+    tries are counted anew whenever that has grown, so a task may outlast many jobs' walltimes.
     """
-    for number in range(1, ATTEMPTS + 1):
+    failures = Counter[tuple[Index, int]]()
+    while True:
         failed = []
-        for index, result in compute(tasks, number > 1):
+        for index, result in compute(tasks, bool(failures)):
             if isinstance(result, RunError):
                 raise result
             if isinstance(result, Outcome):
                 yield result
-            elif number == ATTEMPTS:
+                continue
+            failures[state := (index, done(index))] += 1
+            if failures[state] == ATTEMPTS:
                 yield give_up(index, result)
             else:
                 failed.append(index)

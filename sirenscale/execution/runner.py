@@ -3,12 +3,11 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,13 +17,14 @@ from sirenscale.execution import retries
 from sirenscale.execution.placement import Placement
 from sirenscale.execution.plan import Plan, make_plan
 from sirenscale.execution.progress import ProgressBar
-from sirenscale.store import layout, stored_galaxies
+from sirenscale.execution.recorder import Recorder
+from sirenscale.store import layout, partial_saves, stored_galaxies
 from sirenscale.store.files import Writer, exclusive
 from sirenscale.store.ledger import Failure, Ledger, Outcome
 from sirenscale.store.results import open_results
 from sirenscale.store.root import exists
 from sirenscale.store.tiling import Index
-from sirenscale.store.variables import cell_variables, lost
+from sirenscale.store.variables import lost
 from sirenscale.study.cube import as_list, describe
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.schema import Study
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 log = logging.getLogger(__name__)
-
-_SAVE_SECONDS = 0.5
 
 
 def run(
@@ -98,9 +96,12 @@ def execute(
         compute = placement.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
         if not placement.in_process:
             meanwhile()
-        outcomes = retries.outcomes(compute, _pending(plan), partial(_given_up, plan, ledger))
-        stack.callback(outcomes.close)
-        _follow(outcomes, writer, plan, ledger, bar)
+        recorder = stack.enter_context(Recorder(writer, plan, ledger, bar))
+        give_up = partial(_given_up, plan, ledger)
+        for tasks in (_pending(plan), _saved_in_parts(writer, ledger)):
+            with closing(retries.outcomes(compute, tasks, recorder.done, give_up)) as outcomes:
+                for outcome in outcomes:
+                    recorder.record(outcome)
     return plan
 
 
@@ -158,36 +159,28 @@ def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
 
 
 def _pending(plan: Plan) -> Iterator[Index]:
-    """In the cube's order, but long tasks first, so that none keeps the run waiting at its end."""
+    """The tasks to run. The long ones go first, so that none keeps the run waiting at its end."""
     seconds = plan.task_seconds.ravel()
     pending = np.flatnonzero(seconds)
     for flat in pending[np.argsort(-np.floor(np.log2(seconds[pending])), kind="stable")]:
         yield tuple(map(int, np.unravel_index(flat, plan.left.shape)))
 
 
+def _saved_in_parts(writer: Writer, ledger: Ledger) -> Iterator[Index]:
+    """The tasks to run once more, at the very end, in case a part has replaced their whole chunk.
+
+    A worker whose node was cut off may finish a write long after another has taken over its task.
+    Nearly always these tasks find their work done, and return at once.
+    """
+    yield from (index for index in partial_saves.counts(writer) if index not in ledger.failures)
+
+
 def _given_up(plan: Plan, ledger: Ledger, index: Index, error: str) -> Outcome:
-    """The outcome of a task that wrote nothing. Its labels are all that its chunk spans."""
+    """The outcome of a task that could not finish. Its labels are all that its chunk spans."""
     region, labels = plan.manifest.tiling.region(index), {}
     for name, axis in plan.manifest.campaign.cube.axes.items():
         own = axis[region[name]]
         labels[name] = own[0] if len(own) == 1 else own
     labels["realization"] = f"{region['realization'].start} to {region['realization'].stop - 1}"
-    return Outcome(index, int(ledger.done[index]), [Failure(labels, int(plan.left[index]), error)])
-
-
-def _follow(
-    outcomes: Iterable[Outcome], writer: Writer, plan: Plan, ledger: Ledger, bar: ProgressBar
-) -> None:
-    """Records the outcomes as they come, and keeps what there is when the run is stopped."""
-    names, due = cell_variables(plan.manifest.campaign), 0.0
-    try:
-        for outcome in outcomes:
-            new = outcome.done - int(ledger.done[outcome.index])
-            ledger.record(outcome)
-            bar.advance(new, plan.task_seconds[outcome.index])
-            if (now := monotonic()) > due:
-                ledger.save(writer, names)
-                # However large the ledger or slow the disk, saving takes a fixed share.
-                due = now + max(_SAVE_SECONDS, 30 * (monotonic() - now))
-    finally:
-        ledger.save(writer, names)
+    done = int(ledger.done[index])
+    return Outcome(index, done, [Failure(labels, int(ledger.cells[index]) - done, error)])

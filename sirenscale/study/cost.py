@@ -1,7 +1,8 @@
 """Estimates of CPU time. They size the tasks, and tell the user what to expect."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from sirenscale.physics.detectors import DistanceDetector
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Labels
 from sirenscale.study.lines_of_sight import area_deg2
 
 # Seconds on one core of the machine in docs/performance.md.
@@ -46,8 +47,18 @@ def reading(galaxies: int) -> float:
     return _FILE + _GALAXY_READ * galaxies
 
 
-def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
-    """For each line of sight. `counts` has the numbers of galaxies in files."""
+class SkySize(NamedTuple):
+    """How many galaxies the events of a line of sight come from."""
+
+    #: The galaxies of each member, and the most of them that its own subsample keeps.
+    whole: float
+    kept: float
+    #: The number of members, which is 1 unless the events are isotropic.
+    members: int
+
+
+def sky_sizes(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, SkySize]:
+    """The size of each line of sight. `counts` has the numbers of galaxies in files."""
     found = {}
     for name, entry in campaign.entries.items():
         labels = campaign.groups[name]
@@ -56,17 +67,30 @@ def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
         else:
             galaxies = len(entry.z) if entry.z else float(np.mean([counts[los] for los in labels]))
         found[name] = galaxies, min(galaxies, entry.subsample or galaxies)
-    cases = {
-        (line.entry, line.isotropic): (*found[line.entry], len(campaign.members(los)))
+    return {
+        los: SkySize(*found[line.entry], len(campaign.members(los)))
         for los, line in campaign.lines.items()
     }
-    known = {case: _cost(campaign, *case) for case in set(cases.values())}
-    return {los: known[cases[line.entry, line.isotropic]] for los, line in campaign.lines.items()}
 
 
-def _cost(campaign: Campaign, whole: float, most: float, members: int) -> Cost:
-    """For `members` lines of sight with `whole` galaxies each, of which at `most` are kept."""
-    cube = campaign.cube
+def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
+    """The cost of each line of sight. `counts` has the numbers of galaxies in files."""
+    cases = sky_sizes(campaign, counts)
+    known = {case: _cost(campaign, campaign.cube, case) for case in set(cases.values())}
+    return {los: known[case] for los, case in cases.items()}
+
+
+def of_cell(
+    campaign: Campaign, size: SkySize, cell: Labels, thresholds: list[float], n_gw: list[int]
+) -> Cost:
+    """The cost of the one truth and one analysis of `cell`, at these thresholds and `n_gw`."""
+    axes: dict[str, list[Any]] = {"threshold": thresholds, "n_gw": n_gw}
+    return _cost(campaign, replace(campaign.cube, axes=axes, fixed=dict(cell)), size)
+
+
+def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
+    """The cost of all configurations of `cube` on one line of sight."""
+    whole, most, members = size
     thresholds, n_gw = len(cube.values("threshold")), max(cube.values("n_gw"))
     posteriors = thresholds * len(cube.values("n_gw"))
     setup, each = _GALAXY_DRAWN * whole * (members if most == whole else 1), 0.0

@@ -71,7 +71,8 @@ def _join_settings(stored: Campaign, asked: Study, joined: dict[str, Any]) -> di
         if not isinstance(old[name], list) and had[0] not in wanted:
             if _has_effect(stored, name):
                 change = _change(study_key(name), old[name], new[name])
-                raise Conflict(change, "Keep the old value, alone or in a list")
+                keep = f"Write {study_key(name)} = {_show(had[0])}, or a list that holds it"
+                raise Conflict(change, keep)
             had = wanted[:1]
         is_dimension = isinstance(old[name], list) or isinstance(new[name], list)
         first_labels[name] = had

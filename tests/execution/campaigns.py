@@ -42,6 +42,16 @@ def obstructed(folder, **changes):
     return study(f_rate={"own": model}, analysis={"f_rate": ["uniform", "own"]}, **changes)
 
 
+def slow(**changes):
+    """With a host model that is called for each realization, so that each is a piece of a task."""
+    model = {
+        "f_rate": {"slow": {"plugin": "execution.plugins:Slow"}},
+        "truth": {"redshift_error": "gair"},
+        "analysis": {"f_rate": "slow", "redshift_error": "none"},
+    }
+    return study(**model | changes)
+
+
 def _choose(campaign, costs):
     return dict.fromkeys(campaign.cube.sizes, 1) | {"n_gw": 2, "f_rate": 2, "realization": 4}
 

@@ -1,4 +1,4 @@
-"""The fault drill: SIGKILL at random moments, while a store is created, filled and extended.
+"""The fault drill: SIGKILL at random moments, while a store is created, filled and grown.
 
     PYTHONPATH=tests python -m execution.drill --kills 200 --seed 1
 
@@ -7,6 +7,7 @@ give the very bytes of a run that nothing disturbed.
 """
 
 import argparse
+import math
 import random
 import shutil
 import tempfile
@@ -30,24 +31,28 @@ _RUNS_PER_STAGE, _KILLS_PER_RUN = 4, 3
 
 
 def stages(folder):
-    """A study with files and subsamples, and then the same grown along every axis."""
+    """The name, the study and the store of each stage. Most grow the store of the one before."""
     rng = np.random.default_rng(0)
     for name in "abc":
         np.savetxt(folder / f"{name}.csv", rng.uniform(0.02, 0.6, 200), header="z", comments="")
     lines = [{"name": name, "path": f"{name}.csv"} for name in "abc"]
-    yield campaigns.study(
+    first = campaigns.study(
         los=lines[:2],
         realizations=18,
         catalog={"subsample": [40]},
         events={"threshold": 800, "n_gw": 5},
         analysis={"f_rate": "uniform"},
     )
-    yield campaigns.study(
+    grown = campaigns.study(
         los=lines,
         realizations=19,
         catalog={"subsample": [40, "all"]},
         events={"threshold": [800, 1550], "n_gw": [5, 10]},
     )
+    yield "new", first, "out.zarr"
+    yield "grown", grown, "out.zarr"
+    yield "new dimension", grown | {"truth": {"Om0": [0.3, 0.25]}}, "out.zarr"
+    yield "long tasks", campaigns.slow(realizations=12), "long.zarr"
 
 
 def _identity(file):
@@ -74,7 +79,8 @@ def strike(arguments, store, victim, moment, most, rng):
         time.sleep(rng.uniform(0, {"start": 0.05, "layout": 0.04, "work": 0.03}[moment]))
 
     kills, family, spared = 0, [], victim.startswith("worker")
-    with started(*arguments) as driver:
+    settings = campaigns.environment() | {"SAVE_AFTER_EACH_PIECE": "1"}
+    with started(*arguments, env=settings) as driver:
         for _ in range(most if spared else 1):
             wait()
             if driver.poll() is not None:
@@ -94,7 +100,8 @@ def strike(arguments, store, victim, moment, most, rng):
 def require_no_wrong_number(store, clean):
     if root.exists(store):
         found = ss.open_results(store).load()
-        expected = clean.isel({dim: slice(size) for dim, size in found.sizes.items()})
+        corner = {dim: slice(found.sizes[dim]) if dim in found.dims else 0 for dim in clean.dims}
+        expected = clean.isel(corner)
         for name, values in found.data_vars.items():
             same = values.values == expected[name].values
             assert (same | np.isnan(values.values)).all(), name
@@ -105,21 +112,24 @@ def require_no_wrong_number(store, clean):
 def drill(folder, kills, seed):
     """Counts the kills by stage, victim, and the state in which each left the store."""
     rng, early, late, tally = random.Random(seed), cycle(EARLY), cycle(LATE), Counter()
-    store, references = folder / "out.zarr", []
-    for settings in stages(folder):
+    references = []
+    for stage, settings, name in stages(folder):
         with campaigns.small_chunks():
-            file = saved(settings, folder)
-            results = ss.run(file, folder / "clean.zarr", workers=1, progress=False).load()
-        references.append((settings, results, contents(folder / "clean.zarr")))
+            file, undisturbed = saved(settings, folder), folder / f"clean-{name}"
+            results = ss.run(file, undisturbed, workers=1, progress=False).load()
+        references.append((stage, settings, folder / name, results, contents(undisturbed)))
+    share = math.ceil(kills / len(references))  # so that a short drill reaches every stage
 
     while tally.total() < kills:
-        shutil.rmtree(store, ignore_errors=True)
-        for stage, (settings, results, clean) in zip(("new", "grown"), references, strict=True):
+        for _, _, store, _, _ in references:
+            shutil.rmtree(store, ignore_errors=True)
+        for stage, settings, store, results, clean in references:
             arguments = ["run", saved(settings, folder), "-o", store, "-j", 2]
+            goal = min(kills, tally.total() + share)
             for run in range(_RUNS_PER_STAGE):
-                if not (most := min(_KILLS_PER_RUN, kills - tally.total())):
+                if not (most := min(_KILLS_PER_RUN, goal - tally.total())):
                     break
-                victim, moment = next(early if run < _RUNS_PER_STAGE // 2 else late)
+                victim, moment = next(late if run % 2 else early)
                 struck = strike(arguments, store, victim, moment, most, rng)
                 reshaping = (store / layout.RESHAPING).exists() or not root.exists(store)
                 tally[stage, victim, "laying out" if reshaping else "laid out"] += struck

@@ -7,6 +7,11 @@ import time
 from pathlib import Path
 
 import sirenscale as ss
+from sirenscale.execution.tasks import task
+
+# A worker imports this module before its first task, so here the drill can reach its settings.
+if "SAVE_AFTER_EACH_PIECE" in os.environ:
+    task.SAVE_SECONDS = 0
 
 
 class Obstructed(ss.HostModel):
@@ -25,3 +30,11 @@ class Obstructed(ss.HostModel):
             if (self.folder / "die").exists():
                 os.kill(os.getpid(), signal.SIGKILL)
         return 1.0
+
+
+class Slow(ss.HostModel):
+    """No estimate knows what this costs."""
+
+    def rate(self, z):
+        time.sleep(0.003)
+        return 1 + z

@@ -48,7 +48,7 @@ def test_any_series_of_studies_gets_what_new_stores_would_give(tmp_path, seed):
         try:
             found = ss.run(settings, store, workers=1, progress=False)["mean"]
         except ss.InputError as error:
-            assert "Keep the old value" in str(error)
+            assert "or a list that holds it" in str(error)
             continue
         accepted += 1
         fresh = ss.run(settings, tmp_path / f"{accepted}.zarr", workers=1, progress=False)["mean"]

@@ -92,7 +92,11 @@ def test_growth_rewrites_no_chunk_that_was_full_and_plan_says_what_is_left(store
         ({}, {"seed": 4}, "seed was 3 and is now 4"),
         ({}, {"H0": {"points": 31}}, "H0.points was 21 and is now 31"),
         ({}, {"events": EVENTS | {"sigma_dl": 0.1}}, "events.sigma_dl was 0.2 and is now 0.1"),
-        ({}, {"events": EVENTS | {"sigma_dl": [0.3, 0.1]}}, "now [0.3, 0.1]. Keep the old value"),
+        (
+            {},
+            {"events": EVENTS | {"sigma_dl": [0.3, 0.1]}},
+            "now [0.3, 0.1]. Write events.sigma_dl = 0.2, or",
+        ),
         ({}, {"truth": {"Om0": 0.3}}, "truth.Om0 was 0.25 and is now 0.3"),
         ({}, {"los": [NEAR, FAR | {"z": [1] * 4}]}, "z was [0.1, 0.15, 0.3, 0.4] and is now [1.0,"),
         (pixels(2), pixels(1, isotropic=True), "'p/all' was 2 and is now 1"),

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
 from queue import Empty, SimpleQueue
+from time import monotonic
 
 from distributed import Client, KilledWorker, secede
 from distributed import Future as DaskFuture
@@ -15,12 +16,13 @@ from distributed import Future as DaskFuture
 from sirenscale.errors import RunError
 from sirenscale.execution.clusters.dask_internals import CONNECTION_ERRORS, event_loop
 from sirenscale.execution.tasks.attempt import Assignment, Result, attempt, refusal
+from sirenscale.store import partial_saves
 from sirenscale.store.tiling import Index
 
 log = logging.getLogger(__name__)
 
 #: A function that is called several times a second while tasks run, with whether one has just
-#: ended. It raises if the workers have gone and no others will come.
+#: ended or saved a part. It raises if the workers have gone and no others will come.
 Watch = Callable[[bool], None]
 
 #: The longest wait for a result before the `Watch` is called again. It keeps messages prompt.
@@ -63,6 +65,7 @@ class Dispatcher:
     ) -> None:
         self._client, self._assignment, self._watch, self._most = client, assignment, watch, most
         self._workers = 0
+        self._saved, self._next_look = 0, 0.0
 
     def check_workers(self) -> int:
         """Checks the present workers, and counts them. Later ones are checked by their tasks."""
@@ -106,7 +109,7 @@ class Dispatcher:
                     future = ended.get(timeout=_WATCH_SECONDS)
                 except Empty:
                     ended_since_count = _SPARE_TASKS
-                    self._watch(False)
+                    self._watch(self._has_saved_more())
                     continue
                 ended_since_count += 1
                 self._watch(True)
@@ -135,6 +138,17 @@ class Dispatcher:
         except Exception as error:
             return _cannot_run(error)
         return result
+
+    def _has_saved_more(self) -> bool:
+        """Whether a long task has saved more of its chunk, which is progress too."""
+        if monotonic() < self._next_look:
+            return False
+        before, self._saved = (
+            self._saved,
+            sum(partial_saves.counts(self._assignment.writer).values()),
+        )
+        self._next_look = monotonic() + partial_saves.LOOK_SECONDS
+        return self._saved > before
 
     def _count_workers(self) -> None:
         try:

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
+from sirenscale.execution.tasks import pieces
 from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.execution.tasks.pieces import Box
 from sirenscale.inference.likelihood import H0Points
 from sirenscale.store import variables
 from sirenscale.store.files import Writer
@@ -17,8 +19,12 @@ from sirenscale.store.manifest import Manifest
 from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.tiling import Index
 from sirenscale.store.zarr_internals import open_array
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
+from sirenscale.study import cost
+from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Labels
 from sirenscale.study.observing import Observer
+
+#: A place in a chunk along some of its dimensions.
+Position = dict[str, int]
 
 
 class Workspace:
@@ -31,6 +37,17 @@ class Workspace:
         self.observer, self.stored_H0 = Observer(self.sky), H0Points(self.campaign.cube.H0)
         names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
         self.arrays = {name: open_array(writer, name) for name in names}
+        counts = {los: held.count for los, held in manifest.holdings.items()}
+        self._sizes = cost.sky_sizes(self.campaign, counts)
+        self._costs: dict[object, cost.Cost] = {}
+
+    def cost_of(self, cell: Labels, thresholds: list[float], n_gw: list[int]) -> cost.Cost:
+        """`cost.of_cell`, which is the same on all lines of sight of one size."""
+        size = self._sizes[str(cell["los"])]
+        key = (size, *(label for name, label in cell.items() if name != "los"), *thresholds, *n_gw)
+        if key not in self._costs:
+            self._costs[key] = cost.of_cell(self.campaign, size, cell, thresholds, n_gw)
+        return self._costs[key]
 
 
 class Chunk:
@@ -46,6 +63,8 @@ class Chunk:
         names = variables.cell_variables(space.campaign)
         self.values: dict[str, NDArray[Any]] = {}
         self.missing = np.zeros(shape, bool)
+        #: For each cell that could not be computed, why not.
+        self._reasons = np.empty(shape, object)
         for name in names:
             array = space.arrays[name]
             if (space.root / name / variables.chunk_file(name, index)).exists():
@@ -54,73 +73,97 @@ class Chunk:
                 self.values[name] = np.full(shape + array.shape[len(shape) :], np.nan, np.float32)
             self.missing |= np.isnan(self.values[name].reshape(*shape, -1)[..., 0])
 
-    def _positions(self, names: Sequence[str]) -> Iterator[dict[str, int]]:
+    @property
+    def done(self) -> int:
+        """The number of posteriors that it has in memory."""
+        return int(np.count_nonzero(~self.missing))
+
+    def count_stored(self) -> int:
+        """The number of posteriors that the store has of it now."""
+        ranks = np.asarray(self._space.arrays["rank"][tuple(self._region.values())])
+        return int(np.count_nonzero(~np.isnan(ranks)))
+
+    def _positions(self, names: Sequence[str]) -> Iterator[Position]:
         dims = [name for name in names if name in self._labels]
         for positions in product(*(range(len(self._labels[dim])) for dim in dims)):
             yield dict(zip(dims, positions, strict=True))
 
-    def _labels_at(self, position: dict[str, int]) -> dict[str, Any]:
+    def _labels_at(self, position: Position) -> dict[str, Any]:
         return {dim: self._labels[dim][number] for dim, number in position.items()}
 
-    def _view(self, array: NDArray[Any], position: dict[str, int]) -> NDArray[Any]:
+    def _view(self, array: NDArray[Any], position: Position) -> NDArray[Any]:
         """The part (realization, threshold, n_gw, ...) at a position along all other dimensions."""
         own = array[tuple(position.get(dim, slice(None)) for dim in self._region)]
         return own.transpose(2, 0, 1, *range(3, own.ndim))
 
-    def compute(self) -> Iterator[Failure]:
+    def compute(self) -> Iterator[None]:
+        """Fills the missing cells. It yields after each piece, when the chunk can be saved."""
+        models, labels = self._space.campaign.models, self._labels
         for truth in self._positions(["los", *TRUTH_KEYS]):
-            wanted = [
-                position
-                for analysis in self._positions(ANALYSIS_KEYS)
-                if self._view(self.missing, position := truth | analysis).any()
-            ]
-            if wanted:
-                yield from self._fill(wanted)
+            wanted: dict[Box, list[tuple[Position, cost.Cost]]] = {}
+            for analysis in self._positions(ANALYSIS_KEYS):
+                if (missing := self._view(self.missing, position := truth | analysis)).any():
+                    cell = self._cube.fixed | self._labels_at(position)
+                    own = self._space.cost_of(cell, labels["threshold"], labels["n_gw"])
+                    for box in pieces.cut(missing, models.truth(cell), models.analysis(cell), own):
+                        wanted.setdefault(box, []).append((position, own))
+            for box, analyses in wanted.items():
+                for group in pieces.share_events(box, [own for _, own in analyses]):
+                    yield from self._fill(box, [analyses[number][0] for number in group])
 
-    def _fill(self, positions: list[dict[str, int]]) -> Iterator[Failure]:
-        """Fills cells that share their line of sight and their truth, and so their events."""
-        lacking = np.any([self._view(self.missing, position) for position in positions], axis=0)
-        rows, columns, shells = (np.unique(axis) for axis in np.nonzero(lacking))
-        shells = shells[np.argsort(np.array(self._labels["n_gw"])[shells])]
-        box = np.ix_(rows, columns, shells)
-        whole = lacking.all() and (np.diff(shells) == 1).all()
-
+    def _fill(self, box: Box, positions: list[Position]) -> Iterator[None]:
+        """Fills a box for analyses that share their line of sight, truth and so their events."""
+        shells = sorted(box.n_gw, key=self._labels["n_gw"].__getitem__)
         cells = [self._cube.fixed | self._labels_at(position) for position in positions]
-        analyses = [self._space.campaign.models.analysis(cell) for cell in cells]
         experiment = Experiment(
             self._space.observer,
             cells[0],
-            self._region["realization"].start + rows,
-            [self._labels["threshold"][column] for column in columns],
+            self._region["realization"].start + np.array(box.realizations),
+            [self._labels["threshold"][column] for column in box.thresholds],
             [self._labels["n_gw"][shell] for shell in shells],
         )
+        analyses = [self._space.campaign.models.analysis(cell) for cell in cells]
         results = experiment.posteriors(analyses, self._space.stored_H0)
+        inside = np.ix_(box.realizations, box.thresholds, shells)
         for position, found in zip(positions, results, strict=True):
-            missing = self._view(self.missing, position)
+            missing, reasons = (
+                self._view(self.missing, position),
+                self._view(self._reasons, position),
+            )
+            lacking = missing[inside]
             if isinstance(found, InputError):
-                yield Failure(self._labels_at(position), int(missing.sum()), str(found))
+                reasons[inside] = str(found)
                 continue
+            is_whole = lacking.sum() == missing.size and shells == sorted(shells)
             for name, array in self.values.items():
                 view = self._view(array, position)
-                if whole and missing.all():
+                if is_whole:
                     view[...] = found[name]
                 else:
-                    old = view[box]
-                    old[missing[box]] = found[name][missing[box]]
-                    view[box] = old
-            if np.isnan(found["rank"]).any():
-                reasons = np.empty(missing.shape, object)
-                reasons[box] = found["failure"]
-                yield from self._failures(position, np.where(missing, reasons, np.array(None)))
+                    old = view[inside]
+                    old[lacking] = found[name][lacking]
+                    view[inside] = old
+            missing[inside] = failed = lacking & np.isnan(found["rank"])
+            if failed.any():
+                reasons[inside] = found["failure"]
+            yield
 
-    def _failures(self, position: dict[str, int], reasons: NDArray[Any]) -> Iterator[Failure]:
-        """Names the failed realizations, given the reasons (realization, threshold, n_gw)."""
-        for column, shell in np.argwhere(reasons.astype(bool).any(axis=0)).tolist():
-            own = reasons[:, column, shell]
-            labels = self._labels_at(position | {"threshold": column, "n_gw": shell})
-            for reason in dict.fromkeys(filter(None, own)):
-                rows = np.flatnonzero(own == reason) + self._region["realization"].start
-                yield Failure(labels | {"realization": rows.tolist()}, len(rows), reason)
+    def failures(self) -> Iterator[Failure]:
+        """The cells that are still missing after `compute`, with the reasons."""
+        if not self.missing.any():
+            return
+        for position in self._positions(["los", *TRUTH_KEYS, *ANALYSIS_KEYS]):
+            missing, reasons = (
+                self._view(self.missing, position),
+                self._view(self._reasons, position),
+            )
+            for column, shell in np.argwhere(missing.any(axis=0)).tolist():
+                own, failed = reasons[:, column, shell], missing[:, column, shell]
+                labels = self._labels_at(position | {"threshold": column, "n_gw": shell})
+                for reason in dict.fromkeys(own[failed]):
+                    rows = np.flatnonzero(failed & (own == reason))
+                    rows += self._region["realization"].start
+                    yield Failure(labels | {"realization": rows.tolist()}, len(rows), reason)
 
     def write(self) -> None:
         for name, values in self.values.items():
@@ -140,7 +183,7 @@ class Chunk:
             for name, values in zip(variables.line_variables(campaign), facts.T, strict=True):
                 self._space.arrays[name][region] = values.reshape(shape)
 
-    def _line_facts(self, position: dict[str, int]) -> tuple[float, float, float]:
+    def _line_facts(self, position: Position) -> tuple[float, float, float]:
         """The number of galaxies and the two divergences; NaN for isotropic events."""
         cell = self._cube.fixed | self._labels_at(position)
         if self._space.campaign.lines[cell["los"]].isotropic:

@@ -3,15 +3,19 @@
 import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
+from time import monotonic
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sirenscale.execution.tasks.chunk import Chunk, Workspace
 from sirenscale.numerics.arrays import reuse_freed_memory
+from sirenscale.store import partial_saves
 from sirenscale.store.files import Writer
 from sirenscale.store.ledger import Outcome
 from sirenscale.store.tiling import Index
+
+#: A long task saves its chunk this often. Writing the largest chunk takes about 1% of that time.
+SAVE_SECONDS = 10.0
 
 # Tasks share their process's caches and BLAS settings, so they take turns to compute. They also
 # take turns to write, which bounds the chunks that wait for a slow disk.
@@ -21,25 +25,36 @@ _thread_pools = cache(ThreadpoolController)
 
 @lru_cache(maxsize=1)
 def workspace(writer: Writer) -> Workspace:
+    """The `Workspace` of a run. A process keeps only that of its latest run."""
     reuse_freed_memory()
     return Workspace(writer)
 
 
 def run_task(writer: Writer, index: Index, make_way: Callable[[], None]) -> Outcome:
-    """Finished cells are never changed, so running a task twice does no harm.
+    """Fills the chunk `index`. Finished cells are never changed, so running it twice does no harm.
 
     `make_way` is called when only writing is left, so that the next task can begin.
     """
     # With one thread, matrix products round the same way in every process.
     with _computing, _thread_pools().limit(limits=1):
         chunk = Chunk(workspace(writer), index)
-        lacking = int(chunk.missing.sum())
-        failures = list(chunk.compute())
-        gained = sum(failure.posteriors for failure in failures) < lacking
-        if gained or not lacking:  # in a finished chunk, the facts may be what was lost
+        saved, save_at = chunk.done, monotonic() + SAVE_SECONDS
+        for _ in chunk.compute():
+            if monotonic() > save_at and saved < chunk.done:
+                _save_part(writer, chunk, index, saved)
+                saved, save_at = chunk.done, monotonic() + SAVE_SECONDS
+        if chunk.done:  # also in a chunk that was finished, since these may be what was lost
             chunk.write_line_facts()
-    if gained:
+    if chunk.done > saved:
         with _writing:
             make_way()
             chunk.write()
-    return Outcome(index, int(np.sum(~np.isnan(chunk.values["rank"]))), failures)
+    return Outcome(index, chunk.done, list(chunk.failures()))
+
+
+def _save_part(writer: Writer, chunk: Chunk, index: Index, earlier: int) -> None:
+    # If this worker has lost its connection, another may have the same task, and be further on.
+    if chunk.done > chunk.count_stored():
+        chunk.write_line_facts()
+        chunk.write()
+        partial_saves.note(writer, index, chunk.done, earlier)
