@@ -108,7 +108,9 @@ class Case:
             entry = {"name": f"sky{number}", "isotropic": isotropic}
             if self._built_in:
                 area = 2 if self.keys["mag_limit"] == "none" else 5
-                entries.append(entry | {"area_deg2": area / (1 + isotropic), "count": 1 + isotropic})
+                entries.append(
+                    entry | {"area_deg2": area / (1 + isotropic), "count": 1 + isotropic}
+                )
                 continue
             for member in range(1 + isotropic):
                 if not (file := self._folder / f"sky{number}-{member}.parquet").exists():
@@ -168,5 +170,7 @@ if __name__ == "__main__":
         print(f"{seed} p={p_values[-1]:.2g} z={scores[-1]:+.1f} {case.sky} {case.n_gw=} {keys}")
         sys.stdout.flush()
     print(f"The least of {len(p_values)} p-values is {min(p_values):.2g}. In standard errors, the")
-    print(f"mean ranks are {np.mean(scores):+.2f} from 0.5, with a scatter of {np.std(scores):.2f}.")
+    print(
+        f"mean ranks are {np.mean(scores):+.2f} from 0.5, with a scatter of {np.std(scores):.2f}."
+    )
     sys.exit(int(min(p_values) < 0.01 / len(p_values)))

@@ -101,6 +101,8 @@ class MeanPopulation:
     abs_mag: Floats
     #: The luminosity function at each `abs_mag`, in any unit. It is the same at all redshifts.
     per_magnitude: Floats
+    #: Whether a line of sight differs from this mean by more than Poisson noise.
+    clustered: bool = False
 
     def prior(
         self, visible: Galaxies, model: HostModel, limit: MagnitudeLimit | None

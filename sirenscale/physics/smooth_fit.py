@@ -23,10 +23,11 @@ from sirenscale.physics.smooth_density import CLASS_WIDTH, RedshiftPrior, Smooth
 
 #: Fewer galaxies cannot fix a spline's handful of numbers without showing their own redshifts.
 MIN_GALAXIES = 30
+#: The distance in ln z between the knots of the spline.
+KNOT_SPACING = float(np.log(2))
 
 _BIN = 0.01  # in ln z, a thirtieth of the range over which a class of luminosity fades out
 _BLUR = 0.025  # in ln z. It rounds off the step at which each galaxy's volume ends.
-_KNOT_SPACING = np.log(2)
 _MIN_CLASS, _MAX_CLASSES = 200, 8  # A class needs galaxies for a spline, and each one costs time.
 
 
@@ -87,7 +88,7 @@ class RedshiftBins:
         effective = 1 / np.sum((weight / total) ** 2)
         effective *= effective**2 / (effective**2 + (MIN_GALAXIES / 3) ** 2)
         expected = spread * self._volumes
-        knots = np.log(self._centres / self.edges[-1]) / _KNOT_SPACING
+        knots = np.log(self._centres / self.edges[-1]) / KNOT_SPACING
         counts = binned * (expected > 0) * (effective / total)
         trend = fit_trend(knots, counts, expected / expected.sum() * effective)
         return np.asarray(spread * trend * (total / (expected @ trend)))

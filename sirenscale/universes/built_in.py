@@ -68,7 +68,13 @@ class Universe(ABC):
     def mean_population(self, area_deg2: float) -> MeanPopulation:
         """What a line of sight holds on average, without structure or Poisson noise."""
         return MeanPopulation(
-            area_deg2, self.z_range, MICE_COSMOLOGY, self.mean_density, _ABS_MAG, _PER_MAGNITUDE
+            area_deg2,
+            self.z_range,
+            MICE_COSMOLOGY,
+            self.mean_density,
+            _ABS_MAG,
+            _PER_MAGNITUDE,
+            clustered=isinstance(self, Clustered),
         )
 
     def overdensity(self, z: Floats, low: float, high: float, depth: float = 20.0) -> Floats:

@@ -12,21 +12,21 @@ from sirenscale.inference.distance_only.host_distribution import (
     condense,
 )
 from sirenscale.inference.observed_catalog import CachedCatalog, ObservedCatalog
+from sirenscale.inference.sky_trend import HiddenCensus
 from sirenscale.inference.smooth_hosts import AssumedRedshifts, HiddenHosts
 from sirenscale.numerics.arrays import Floats, Ints, batches
 from sirenscale.numerics.panels import Panels
-from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.assumptions import FOLLOW, Analysis
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostModel, host_weights, own_weights, rates
 from sirenscale.physics.luminosity import Schechter
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.physics.redshift_posteriors import RedshiftModel, SmoothedCatalogs
+from sirenscale.physics.smooth_density import SmoothDensity
 
 # A batch of realizations holds at most so many binned weights, which take 32 MB.
 _BATCH_NODES = 2**22
 _MAX_BATCH = 256
-
-_OfRedshift = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,16 @@ class CatalogHosts:
     analysis: Analysis
     model: HostModel
     step: float
+    #: A factor on the density of the hidden hosts.
+    trend: SmoothDensity | None = None
 
     def prepare(self) -> None:
         """Fills the cache with all that is the same in every realization.
 
         Called while the galaxies are in memory, it spares `distributions` from loading them again.
         """
+        if self.analysis.completeness == FOLLOW:
+            self.catalog.get(HiddenCensus(self.model.factors()[0]))
         if not self.catalog.varies:
             next(self.distributions(np.zeros(1, np.intp)))
 
@@ -142,7 +146,10 @@ class CatalogHosts:
             smoothed = self.catalog.get(_Smoothed(assumed.weights, redshifts, numbers))
             posteriors = smoothed.posteriors
             panels = self._panels(posteriors.z_range, redshifts.scale, posteriors.breaks)
-            yield rows, self._distribution(panels, smoothed.density) if panels else NO_HOSTS
+            yield (
+                rows,
+                self._distribution(panels, smoothed.density(panels.z)) if panels else NO_HOSTS,
+            )
 
     def _hidden(self) -> HostDistribution:
         """The hosts that the completeness correction adds."""
@@ -152,10 +159,16 @@ class CatalogHosts:
         function = completeness if isinstance(completeness, Schechter) else None
         density = self.catalog.get(HiddenHosts(function, self.model.factors()[0]))
         panels = self._panels(density.z_range, density.scale)
-        return self._distribution(panels, density) if panels else NO_HOSTS
+        if not panels:
+            return NO_HOSTS
+        factor = self.trend(panels.z) if self.trend else 1
+        return self._distribution(panels, density(panels.z) * factor)
 
     def _panels(
-        self, z_range: tuple[float, float], scale: _OfRedshift, breaks: tuple[float, ...] = ()
+        self,
+        z_range: tuple[float, float],
+        scale: Callable[[Floats], Floats],
+        breaks: tuple[float, ...] = (),
     ) -> Panels | None:
         """Panels up to `z_max` that resolve both `scale` and the detector's error, if any fit."""
         low, high = z_range[0], min(z_range[1], self.analysis.z_max)
@@ -168,8 +181,8 @@ class CatalogHosts:
             low, high, lambda z: np.minimum(scale(z) / own, resolution * z), breaks
         )
 
-    def _distribution(self, panels: Panels, density: _OfRedshift) -> HostDistribution:
-        return HostDistribution.smooth(panels, density(panels.z) * rates(self.model, panels.z))
+    def _distribution(self, panels: Panels, density: Floats) -> HostDistribution:
+        return HostDistribution.smooth(panels, density * rates(self.model, panels.z))
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ from sirenscale.inference.distance_only.host_sums import (
 )
 from sirenscale.inference.likelihood import SMALLEST_JUMP, Curves, H0Points, Jumps, Likelihood
 from sirenscale.inference.observed_catalog import CachedCatalog
+from sirenscale.inference.sky_trend import sky_trend
 from sirenscale.numerics import lattice
 from sirenscale.numerics.arrays import Bools, Floats, Ints, batches
-from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.assumptions import FOLLOW, Analysis
 from sirenscale.physics.detectors import DistanceDetector
 from sirenscale.physics.hosts import HostModel
 
@@ -165,9 +166,12 @@ class StandardLikelihood(Likelihood[DistanceEvents]):
                 detected = np.where(nothing, 0, detected)
             denominator[rows] += count[..., None] * detected[:, :, None]
 
+        follows = analysis.completeness == FOLLOW
+        trend = sky_trend(self.catalogs, self.model.factors()[0]) if follows else None
         for los in range(len(self.catalogs)) if pooled else histograms:
             histogram = histograms.get(los)
-            for rows, hosts in self.hosts(los, events.n_gw[-1]).distributions(events.realizations):
+            own = CatalogHosts(self.catalogs[los], analysis, self.model, step, trend)
+            for rows, hosts in own.distributions(events.realizations):
                 empty = hosts.weight.sum(axis=1).reshape(-1, 1, 1) == 0
                 if empty.any():
                     if histogram:
