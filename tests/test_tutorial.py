@@ -50,14 +50,14 @@ def test_it_is_committed_without_outputs():
 def test_a_run_shows_its_progress_and_an_extension_starts_from_the_old_cells(executed):
     first, extension = (
         re.findall(r"([\d,]+) of ([\d,]+) posteriors", printed(cell))
-        for cell in calling(executed, "ss.run(")
+        for cell in calling(executed, "ss.run(study")
     )
     assert (first[0], first[-1]) == (("0", "9,600"), ("9,600", "9,600"))
     assert (extension[0], extension[-1]) == (("9,600", "28,800"), ("28,800", "28,800"))
 
 
 def test_each_plot_is_displayed_once(executed):
-    assert [len(shown(cell, "image/png")) for cell in calling(executed, "ss.plot_")] == [1] * 4
+    assert [len(shown(cell, "image/png")) for cell in calling(executed, "ss.plot_")] == [1] * 6
 
 
 def test_the_tables_are_displayed_with_a_verdict_for_each_model(executed):

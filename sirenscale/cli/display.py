@@ -1,7 +1,10 @@
 """The text that the commands `plan` and `status` print."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+
+from sirenscale.diagnostics.catalog_edge import edge_paragraph
 
 if TYPE_CHECKING:
     from sirenscale.execution.plan import Plan
@@ -48,7 +51,8 @@ def plan_text(plan: "Plan") -> str:
         ]
     rows += _work(plan, left, int((plan.left > 0).sum()), plan.new_bytes)
     width = max(len(name) for name, _ in rows) + 2
-    return "\n".join(f"{name:{width}}{value}".rstrip() for name, value in rows)
+    table = "\n".join(f"{name:{width}}{value}".rstrip() for name, value in rows)
+    return f"{table}\n\n{textwrap.fill(edge_paragraph(plan.edge_shares), 100)}".rstrip()
 
 
 def status_text(status: Mapping[str, Any]) -> str:

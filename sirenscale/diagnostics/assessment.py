@@ -84,7 +84,10 @@ class Assessment:
         singles |= {"flagged": flagged, "n_los": xr.ones_like(flagged)}
         counts = {name: pool.join_sky(found.astype(int)) for name, found in singles.items()}
         table = pool.table(columns | counts | {"faulty": _faults(columns, fixed)["faulty"]})
-        return cls(to_frame(table), axes(table["n"]), fixed)
+        rows = to_frame(table)
+        # A group of one line of sight has one verdict: that which it gets in this table.
+        rows["flagged"] = rows["flagged"].where(rows["n_los"] > 1, rows["faulty"].astype(int))
+        return cls(rows, axes(table["n"]), fixed)
 
     @property
     def pooled(self) -> bool:

@@ -1,14 +1,27 @@
 """What a store records about its approximations, in sentences."""
 
+import json
+
 import numpy as np
 import xarray as xr
 
+from sirenscale.diagnostics.catalog_edge import edge_paragraph
 from sirenscale.diagnostics.text import counted, label_text
 
 
 def approximations(results: xr.Dataset) -> list[str]:
-    """A paragraph on the subsample and one on the full likelihood, where the study has them."""
-    return [text for text in (_subsample(results), _full_likelihood(results)) if text]
+    """Paragraphs on the catalogue's edge, the subsample and the full likelihood, if they apply."""
+    return [
+        text for text in (_edge(results), _subsample(results), _full_likelihood(results)) if text
+    ]
+
+
+def _edge(results: xr.Dataset) -> str:
+    shares = json.loads(results.attrs.get("edge_shares", "{}"))
+    if "los" in results.coords:
+        selected = np.atleast_1d(results["los"].values).tolist()
+        shares = {los: shares[los] for los in selected if los in shares}
+    return edge_paragraph(shares)
 
 
 def _subsample(results: xr.Dataset) -> str:

@@ -2,24 +2,27 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
+import tomli_w
 import xarray as xr
 
-from sirenscale.diagnostics.assessment import Assessment, notices
-from sirenscale.diagnostics.cube import TABLE_INPUTS, axes, required
-from sirenscale.diagnostics.text import counted, settings_text, shorten
+from sirenscale.diagnostics.assessment import SIGN_DISAGREES, Assessment, notices, sign_disagrees
+from sirenscale.diagnostics.cube import TABLE_INPUTS, axes, required, study_of
+from sirenscale.diagnostics.text import counted, settings_text
 from sirenscale.errors import InputError
-from sirenscale.report import pictures
+from sirenscale.report import opening, pictures
 from sirenscale.report.approximations import approximations
-from sirenscale.report.findings import findings
+from sirenscale.report.findings import FindingsWriter
+from sirenscale.report.systematics import Systematics
 from sirenscale.report.tables import HtmlTable
 
-# The attributes of a cube that the page lists, with their headings.
+# The attributes of a cube that the page lists after the study, with their headings.
 _ORIGIN = {
-    "study": "Study",
     "reweighted": "Prior after reweighting",
     "versions": "Versions",
     "catalogs": "Catalogues",
@@ -27,7 +30,7 @@ _ORIGIN = {
 
 
 def write_report(results: xr.Dataset, path: Path) -> None:
-    """Write the findings, plots, tables and origin of `results` as one self-contained page."""
+    """Writes the findings, plots, tables and origin of `results` as one self-contained page."""
     path = Path(path)
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write the report to {path}: name a file in a folder that exists.")
@@ -45,13 +48,19 @@ def render(results: xr.Dataset) -> str:
     snapshot = xr.Dataset({name: required(results, name) for name in names}).compute()
     results = results.assign(snapshot.data_vars)
 
-    assessment, singles = Assessment.of(results), None
+    assessment = Assessment.of(results)
+    singles, systematics = (
+        pooled_lines_of_sight(results, assessment),
+        Systematics.of(results, assessment),
+    )
     tables = [
-        HtmlTable.of("Pooled by group" if assessment.pooled else "All configurations", assessment)
+        HtmlTable.of_verdicts("Pooled by group" if singles else "All configurations", assessment)
     ]
-    if assessment.pooled:
-        singles = Assessment.of(results.drop_vars("group"))
-        tables.append(HtmlTable.of("Each line of sight", singles))
+    if singles:
+        tables.append(HtmlTable.of_verdicts("Each pooled line of sight", singles))
+    if systematics:
+        tables.append(HtmlTable.of_budget(systematics))
+    disagrees = any(sign_disagrees(each.rows).any() for each in (assessment, singles) if each)
     groups, groups_not_drawn = pictures.groups(results, assessment)
 
     loader = jinja2.PackageLoader("sirenscale.report", "templates")
@@ -62,10 +71,18 @@ def render(results: xr.Dataset) -> str:
     return environment.get_template("page.html").render(
         assessment=assessment,
         extent=_extent(results["rank"]),
-        notices=notices(assessment.rows),
-        findings=findings(assessment, singles),
+        truth=opening.truth_text(results),
+        precision=opening.precision_text(results, assessment, systematics),
+        systematics=systematics,
+        first_picture=opening.picture(results, assessment, systematics),
+        notices=[notice for notice in notices(assessment.rows) if notice != SIGN_DISAGREES],
+        sign_note=SIGN_DISAGREES if disagrees else "",
+        findings=FindingsWriter(results, assessment, singles, systematics).findings(),
+        study=tomli_w.dumps(
+            {key: value for key, value in study_of(results).items() if value != {}}
+        ),
         approximations=approximations(results),
-        maps=pictures.maps(results, assessment),
+        maps=pictures.maps(results, singles),
         groups=groups,
         groups_not_drawn=groups_not_drawn,
         tables=tables,
@@ -75,6 +92,19 @@ def render(results: xr.Dataset) -> str:
             if key in results.attrs
         },
     )
+
+
+def pooled_lines_of_sight(results: xr.Dataset, assessment: Assessment) -> Assessment | None:
+    """The rows of the single lines of sight that `assessment` pools. None if it pools none.
+
+    One that is a group of its own is left out. It is in the assessment already, and a second table
+    of another length could give it another verdict.
+    """
+    if not assessment.pooled:
+        return None
+    singles = Assessment.of(results.drop_vars("group"))
+    pooled = results["los"].values[pd.Series(results["group"].values).duplicated(keep=False)]
+    return replace(singles, rows=singles.rows[singles.rows["los"].isin(pooled.tolist())])
 
 
 def _extent(rank: xr.DataArray) -> str:
@@ -87,7 +117,7 @@ def _extent(rank: xr.DataArray) -> str:
 
 
 def _flatten(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Nested tables as dotted keys with their values."""
+    """Turns nested tables into pairs of a dotted key and its value."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _flatten(inner, f"{key}.{name}" if key else name)
@@ -96,4 +126,4 @@ def _flatten(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _flatten(inner, f"{key}[{index}]")
     elif value is not None:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        yield key, shorten(text, 400)
+        yield key, text

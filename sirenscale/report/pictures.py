@@ -1,12 +1,11 @@
-"""The report's figures, as PNG files to embed."""
+"""The report's figures, as SVG files to embed."""
 
 import base64
 import io
 from dataclasses import dataclass
 
 import xarray as xr
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 
 from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.text import label_text
@@ -14,11 +13,11 @@ from sirenscale.plots import style
 from sirenscale.plots.bias import plot_bias
 from sirenscale.plots.posteriors import plot_posteriors
 from sirenscale.plots.ranks import plot_pp
-from sirenscale.plots.verdicts import plot_verdicts
+from sirenscale.plots.verdicts import draw_map, map_cells, plot_verdicts
 
-_MOST_GROUPS = 6
-_MOST_CURVES = 240  # of one kind, over all groups
-_DPI = 140
+# Drawing takes most of the report's time, so it stops at this many groups of lines of sight, or at
+# about this many curves of each kind of plot.
+_MOST_GROUPS, _MOST_CURVES = 6, 240
 
 
 @dataclass(frozen=True)
@@ -26,43 +25,32 @@ class Picture:
     """A figure, ready for an `img` element."""
 
     title: str
-    data: str  # a PNG file, in base 64
+    data: str  # an SVG file, in base 64
     width: int  # CSS pixels
 
     @classmethod
     def of(cls, title: str, figure: style.Figure) -> "Picture":
-        data = base64.b64encode(_png(figure)).decode()
+        """This changes `figure`, which should not be used again."""
+        for ax in figure.axes:
+            for axis in (ax.xaxis, ax.yaxis):
+                if not axis.get_label_text():
+                    axis.set_label_coords(0.5, 0.5)  # or matplotlib would search for a place for it
+        buffer = io.BytesIO()
+        # This draws the figure once, where `savefig` would draw it twice.
+        canvas, no_stamp = FigureCanvasSVG(figure), {"Date": None, "Creator": None}
+        canvas.print_svg(buffer, metadata=no_stamp)  # type: ignore[no-untyped-call]
+        data = base64.b64encode(buffer.getvalue()).decode()
         return cls(title, data, round(100 * figure.get_figwidth()))
 
 
-def _png(figure: style.Figure) -> bytes:
-    """What `savefig` would write, in half the time and a third of the bytes. Spoils `figure`.
-
-    Most of the report's time goes here, and most of that into measuring tick labels.
-    """
-    for ax in figure.axes:
-        for axis in (ax.xaxis, ax.yaxis):
-            if not axis.get_label_text():
-                axis.set_label_coords(0.5, 0.5)  # or matplotlib would look for a place for it
-    figure.set_dpi(_DPI)
-    # This draws once, where `savefig` draws twice.
-    rgba, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
-    image = Image.frombytes("RGBA", size, rgba).convert("RGB")
-    image = image.quantize(256, Image.Quantize.FASTOCTREE)
-    # The palette averages like colours, which would leave the background darker than the page.
-    image.putpalette([255 if value > 250 else value for value in image.getpalette() or []])
-    buffer = io.BytesIO()
-    image.save(buffer, "png")
-    return buffer.getvalue()
-
-
-def maps(results: xr.Dataset, assessment: Assessment) -> list[Picture]:
-    """The maps of all configurations."""
-    if not assessment.pooled:
+def maps(results: xr.Dataset, singles: Assessment | None) -> list[Picture]:
+    """The map of all configurations, and that of the `singles` that it pools."""
+    if singles is None:
         return [Picture.of("One cell for each configuration", plot_verdicts(results))]
+    cells = map_cells(results, "realization").sel(los=list(singles.rows["los"].unique()))
     return [
         Picture.of("Pooled by group", plot_verdicts(results, "group")),
-        Picture.of("Each line of sight", plot_verdicts(results)),
+        Picture.of("Each pooled line of sight", draw_map(cells, "")),
     ]
 
 

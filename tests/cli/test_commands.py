@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sirenscale as ss
+from sirenscale.report.approximations import approximations
 
 STUDY = """
 realizations = 50
@@ -152,3 +153,15 @@ def test_every_summary_of_a_store_with_failed_cells_says_so(folder):
     assert notice in printed.stderr
     sirenscale(folder, "report", "study.zarr")
     assert notice in (folder / "study.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("threshold", "share"), [(100_000, "50.0%"), (300, "0.1%")])
+def test_the_plan_and_the_report_give_the_share_of_hosts_at_a_files_edge(folder, threshold, share):
+    """At H0 = 120 the far galaxy is at 755 Mpc, so Φ(-3) of its events are seen below 300 Mpc."""
+    (folder / "galaxies.csv").write_text("z\n0.02\n0.25\n")
+    (folder / "study.toml").write_text(f"{STUDY}[events]\nthreshold = {threshold}")
+    plan = " ".join(sirenscale(folder, "plan", "study.toml").stdout.split())
+    (in_report,) = approximations(ss.run(folder / "study.toml", folder / "study.zarr"))
+    assert plan.endswith(in_report)
+    assert f"{share} on '=1+1'" in plan
+    assert ("measures H0 by itself" in plan) == (share == "50.0%")

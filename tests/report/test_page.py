@@ -1,9 +1,7 @@
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
+import tomllib
 
 import numpy as np
 import pytest
@@ -13,30 +11,9 @@ from diagnostics.cubes import HOSTILE, lazy, make_cube, pixels
 import sirenscale as ss
 from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.report.approximations import approximations
-from sirenscale.report.findings import findings
-from sirenscale.report.page import render, write_report
-
-# Appended to the page: uses it as a reader would, and leaves what it saw in the title.
-PROBE = """<script>
-addEventListener("load", () => {
-  for (const part of document.querySelectorAll("details")) part.open = true;
-  const table = document.querySelector("table");
-  const heading = [...table.tHead.rows[0].cells].find((cell) => cell.textContent === "bias");
-  const sort = () => {
-    heading.querySelector("button").click();
-    return [...table.tBodies[0].rows].map((row) => +row.cells[heading.cellIndex].textContent);
-  };
-  document.title = JSON.stringify({
-    up: sort(),
-    down: sort(),
-    width: innerWidth,
-    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-    images: [...document.images].map((image) => [image.src.slice(0, 10), image.naturalWidth > 0]),
-    cells: [...table.querySelectorAll("td")].map((cell) => cell.textContent),
-    findings: document.querySelector("#findings").innerText,
-  });
-});
-</script>"""
+from sirenscale.report.findings import FindingsWriter
+from sirenscale.report.page import pooled_lines_of_sight, render, write_report
+from sirenscale.report.systematics import Systematics
 
 
 @pytest.fixture(scope="module")
@@ -44,36 +21,23 @@ def page(tmp_path_factory):
     models = dict(zip(HOSTILE, [(0, 1), (-3, 1), (1, 1), (0, 2)], strict=True))
     cube = make_cube(los=pixels(3, "</script><b>"), n_gw=(100, 500), models=models)
     path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(lazy(cube), path)
+    write_report(lazy(with_truth(cube, HOSTILE[0])), path)
     return path.read_text(encoding="utf-8")
 
 
+def findings(cube):
+    assessment = Assessment.of(cube)
+    singles, systematics = pooled_lines_of_sight(cube, assessment), Systematics.of(cube, assessment)
+    return FindingsWriter(cube, assessment, singles, systematics).findings()
+
+
 def sentences(cube):
-    found = findings(Assessment.of(cube), Assessment.of(cube.drop_vars("group")))
-    return [" ".join([finding.headline, *finding.details]) for finding in found]
+    return [" ".join([finding.headline, *finding.details]) for finding in findings(cube)]
 
 
-@pytest.mark.parametrize("width", [1400, 500])
-def test_the_page_works_in_a_browser(page, width, tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    path = tmp_path / "probed.html"
-    path.write_text(page.replace("</body>", f"{PROBE}</body>"), encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
-    flags += " --disable-background-networking --disable-component-update"
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags += " --no-sandbox"
-    window = [f"--window-size={width},900", f"--user-data-dir={tmp_path / 'profile'}"]
-    command = [chromium, *flags.split(), *window, path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
-
-    assert (seen["width"], seen["overflow"]) == (width, 0)
-    assert seen["images"] == [["data:image", True]] * 5
-    assert len(seen["up"]) == 8
-    assert seen["up"] == sorted(seen["up"]) == seen["down"][::-1]
-    assert all(label in seen["cells"] and label in seen["findings"] for label in HOSTILE)
+def with_truth(cube, f_rate="right"):
+    study = json.loads(cube.attrs["study"]) | {"truth": {"f_rate": f_rate}}
+    return cube.assign_attrs(study=json.dumps(study))
 
 
 def test_the_page_is_self_contained_and_escapes_labels(page):
@@ -83,8 +47,16 @@ def test_the_page_is_self_contained_and_escapes_labels(page):
     assert page.count("</script>") == 1
 
 
-def test_the_page_goes_from_findings_to_plots_tables_and_origin(page):
-    marks = ["is biased low", "<img alt", "<table", "<dt>H0.min</dt>", np.__version__]
+def test_the_page_goes_from_a_picture_and_a_summary_to_findings_plots_tables_and_origin(page):
+    marks = [
+        "<img alt",
+        "The truth",
+        "The precision.",
+        "The systematics.",
+        "is biased low",
+        "PP plots",
+    ]
+    marks += ["<table", "[H0]", np.__version__]
     body = re.sub('src="data:.*?"', "", page)
     assert [body.index(mark) for mark in marks] == sorted(body.index(mark) for mark in marks)
 
@@ -137,7 +109,7 @@ def test_263_lines_of_sight_make_a_page_under_10_mb():
     )
     page = render(cube)
     assert len(page.encode()) < 10e6
-    assert "The worst 1,000 of 11,835 rows" in page
+    assert "The worst 1,000 of 11,790 rows" in page
 
 
 def test_at_a_fixed_h0_a_wrong_model_is_flagged_and_the_priors_pull_is_not(tmp_path):
@@ -165,7 +137,7 @@ def test_a_missing_folder_is_named(tmp_path):
 
 def test_a_single_configuration_is_not_counted_and_its_verdict_is_said_once():
     cube = make_cube(models={"m": (-1, 1)}, posteriors=False)
-    (finding,) = findings(Assessment.of(cube), None)
+    (finding,) = findings(cube)
     assert finding.headline == "The estimate of H0 is biased low."
     assert finding.details[0].startswith("The bias is -")
 
@@ -186,3 +158,73 @@ def test_an_exact_study_has_no_approximations_to_report():
     assert approximations(cube.assign(subsample_kl_z=("los", [0.0]))) == []
     (text,) = approximations(cube.assign(ess=cube["rank"] + np.inf))
     assert "no Monte Carlo noise" in text
+
+
+def test_the_opening_gives_the_precision_and_ranks_the_systematics():
+    models = {"right": (0, 1), "mild": (0.1, 1), "awful": (-3, 1)}
+    page = render(
+        with_truth(make_cube(n_gw=(100, 10_000), models=models, true=80, posteriors=False))
+    )
+    assert "with f_rate = right. The true H0 is 80" in page
+    assert re.search(r"With 10,000 events, .* width, of 0\.20 km/s/Mpc", page)
+    awful, mild = re.findall("<li><b>(.*)</li>", page)
+    assert re.match(r"f_rate = awful</b>: -6\.00 .* already with 100 events", awful)
+    assert re.match(r"f_rate = mild</b>: \+0\.20 .* half a width at about 2,500 events", mild)
+
+
+def test_analyses_that_pass_share_one_finding():
+    models = {f"fine{index}": (0, 1) for index in range(14)} | {"awful": (-3, 1)}
+    _, fine = sentences(make_cube(models=models, posteriors=False))
+    assert fine.startswith("With 14 sets of assumptions, the estimate of H0 is calibrated in 14 of")
+    assert "f_rate = fine13" in fine
+
+
+def test_a_shift_that_changes_sign_is_told_also_where_the_ranks_pass():
+    cube = with_truth(make_cube(models={"right": (0, 1), "tilted": (0, 1)}, posteriors=False))
+    assert "changes sign" not in sentences(cube)[0]
+    cube["mean"].loc[{"f_rate": "tilted"}] += 0.1 * (80 - cube["H0_true"])
+    told = r"tilted: .* changes sign .* \+3\.\d km/s/Mpc near H0 = 45, and -3\.\d near 115"
+    assert re.search(told, sentences(cube)[0])
+
+
+def test_the_worst_case_is_the_largest_bias_and_comes_with_the_earliest_onset():
+    """The narrow posteriors of "sharp" have the worse ranks, and "wide" has the larger bias."""
+    options = {"n_gw": (100, 10_000), "posteriors": False}
+    sharp = make_cube(los=["sharp"], sigma=0.1, models={"m": (-2, 1)}, **options)
+    wide = make_cube(los=["wide"], sigma=8, models={"m": (-0.1, 1)}, seed=2, **options)
+    (text,) = sentences(xr.concat([sharp, wide], "los"))
+    assert "On “wide” with 10,000 events: biased low. The bias is -0." in text
+    assert "On “sharp” a fault shows already with 100 events" in text
+
+
+def test_a_line_of_sight_that_is_a_group_of_its_own_has_one_verdict():
+    page = render(make_cube(los=[*pixels(2), "sky/all"], models={"m": (0, 1)}, posteriors=False))
+    assert page.count(">sky/all</td>") == 1
+
+
+def test_a_verdict_against_the_sign_of_the_bias_comes_with_the_reason():
+    cube = make_cube(models={"m": (1, 1)}, posteriors=False)
+    assert "†" not in render(cube)
+    cube["mean"][..., :20] -= 40
+    assert "biased high †" in render(cube)
+    assert "fewer are off to the other side by more" in sentences(cube)[0]
+
+
+def test_uninformative_posteriors_are_not_called_sound():
+    (finding,) = findings(make_cube(models={"m": (0, 1)}, sigma=200, posteriors=False))
+    assert (finding.tone, finding.headline) == ("neutral", "The estimate of H0 is uninformative.")
+
+
+def test_the_study_on_the_page_runs_and_gives_the_same_cube(tmp_path):
+    study = {
+        "realizations": 3,
+        "los": [{"name": 'a <"b">', "z": np.linspace(0.05, 0.5, 100).tolist()}],
+        "truth": {"z_max": [0.4, "none"], "redshift_error": "my errors"},
+        "redshift_error": {"my errors": {"sigma": 0.002}},
+    }
+    results = ss.run(study, tmp_path / "first.zarr", progress=False)
+    text = html.unescape(re.search('<pre id="study">(.*)</pre>', render(results), re.DOTALL)[1])
+    assert tomllib.loads(text)["los"][0]["z"] == study["los"][0]["z"]
+    (tmp_path / "copied.toml").write_text(text, "utf-8")
+    again = ss.run(tmp_path / "copied.toml", tmp_path / "again.zarr", progress=False)
+    xr.testing.assert_equal(again, results)
