@@ -245,7 +245,7 @@ def test_the_driver_as_a_job_requeues_itself_and_goes_on(slurm, study_file, stor
 
 
 def test_a_run_can_be_started_off_the_main_thread(slurm, study_file, store, clean):
-    """In a new process, since dask-jobqueue sets a signal handler when it is first imported."""
+    """In a new process, since importing dask-jobqueue there for the first time would fail."""
     code = (
         "import sys, concurrent.futures, sirenscale as ss\n"
         "from execution.campaigns import small_chunks\n"

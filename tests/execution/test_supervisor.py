@@ -145,7 +145,8 @@ def test_a_job_that_arrives_as_the_run_ends_is_cancelled(cluster):
     assert len(cluster.notes) == 4 and cluster.queue() == []
 
 
-def test_a_submission_that_never_arrives_is_repeated_and_cancelled_if_it_does_after_all(cluster):
+@pytest.mark.parametrize("run_ends", [False, True])
+def test_a_job_that_arrives_after_it_was_replaced_is_cancelled(cluster, run_ends):
     cluster.behave(sbatch=f'echo "99|PD|None|$3" >late; {TIMEOUT}')
     cluster.keep(10)
     cluster.behave()
@@ -153,8 +154,11 @@ def test_a_submission_that_never_arrives_is_repeated_and_cancelled_if_it_does_af
     assert cluster.queue() == [1, 2]
     with (cluster.folder / "queue").open("a") as queue:
         queue.write((cluster.folder / "late").read_text())
-    cluster.keep(10)
-    assert cluster.queue() == [1, 2]
+    if run_ends:
+        cluster.supervisor.cancel_jobs()
+    else:
+        cluster.keep(10)
+    assert cluster.queue() == ([] if run_ends else [1, 2])
 
 
 def test_cancelling_waits_out_an_outage(cluster):

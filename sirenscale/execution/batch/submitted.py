@@ -39,6 +39,8 @@ class SubmittedJobs:
         self.template, self._address, self._keys = template, address, keys
         self._prefix, self._numbers = f"{run}.job", count()
         self.jobs: dict[str, Job] = {}
+        #: Whether any submission has gone unanswered, so that a job may exist without our knowing.
+        self._in_doubt = False
 
     @property
     def ids(self) -> list[str]:
@@ -55,6 +57,9 @@ class SubmittedJobs:
                 job.id = self.template.system.submit(script, self.template.log(name))
             except (Rejected, Unreachable):
                 del self.jobs[name]
+                raise
+            except NoAnswer:
+                self._in_doubt = True
                 raise
             finally:
                 job.last_seen = monotonic()
@@ -88,7 +93,7 @@ class SubmittedJobs:
 
     def cancel_all(self) -> None:
         """Raises `NoAnswer` while a job may be left. Call it again later, in that case."""
-        if len(self.ids) < len(self.jobs):
+        if self._in_doubt:
             self.cancel([job for job in self.jobs.values() if job.id])
             self.refresh(with_workers=())
         self.cancel([job for job in self.jobs.values() if job.id or job.state is None])

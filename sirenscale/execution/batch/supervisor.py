@@ -144,9 +144,9 @@ class Supervisor:
             raise RunError(failure)
 
     def _explain_failure(self, job: Job) -> str:
-        how = "ended" if job.state == "ended" else "left the queue's listing"
+        how = "ended with" if job.state == "ended" else "is no longer listed, and had"
         log = self._submitted.template.log(job.name)
-        return f"Job {job.id} {how} with no worker. {_end_of_log(log)}"
+        return f"Job {job.id} {how} no worker. {_end_of_log(log)}"
 
     def _describe_jobs(self) -> str:
         jobs = self._submitted.jobs.values()

@@ -147,5 +147,6 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
 
 def _message(done: subprocess.CompletedProcess[str]) -> str:
     """A failed command's own words, on one line."""
-    words = " ".join((done.stderr or done.stdout).split())
+    text = (done.stderr or done.stdout).partition("Extra Info:")[0]  # HTCondor adds a page of it
+    words = " ".join(text.split())
     return words or f"{done.args[0]} printed nothing, and its exit status was {done.returncode}"

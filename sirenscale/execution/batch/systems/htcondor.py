@@ -25,7 +25,7 @@ class HTCondor(BatchSystem):
     listing_delay = 0
     unreachable = r"can't find address|failed to connect"
     timed_out = r"timed out|timeout|CEDAR|SECMAN"
-    already_gone = r"not found|already marked for removal|Couldn't find/remove"
+    already_gone = r"Job \S+ (not found|already marked for removal)"
 
     def listing(self, ids: Collection[str]) -> dict[str, ListedJob]:
         columns = ["JobStatus", "HoldReasonCode", _LABEL, 'HoldReason ?: ""']

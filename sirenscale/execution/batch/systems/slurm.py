@@ -24,8 +24,8 @@ class Slurm(BatchSystem):
     job_class = SLURMJob
     walltime_formats = ("M", "M:S", "H:M:S", "D-H", "D-H:M", "D-H:M:S")
     unreachable = (
-        r"connect failure|connection failure|connection refused|standby mode|try again"
-        r"|temporarily|can't be reached now"
+        r"connect failure|connection failure|connection refused|standby mode|can't be reached now"
+        r"|unable to create job record|temporarily (unable|unavailable|disabled)"
     )
     timed_out = r"timed out|zero bytes|(send|receive|shutdown) failure|unexpected message"
     already_gone = r"Invalid job id|already completing or completed"
