@@ -16,6 +16,7 @@ from pathlib import Path
 
 import calls
 import commands
+import observing_run
 import papers
 import stages
 import variants
@@ -43,6 +44,8 @@ SECTIONS = {
     "features": variants.features,
     "shapes": variants.shapes,
     "studies": variants.studies,
+    "observing_run": observing_run.speed,
+    "observing_run_scale": observing_run.scale,
     "functions": calls.functions,
     "stores": calls.stores,
     "sky_cut": partial(script, "sky_cut"),

@@ -25,6 +25,7 @@ from .plots.precision import plot_precision as plot_precision
 from .plots.ranks import plot_pp as plot_pp
 from .plots.shifts import plot_budget as plot_budget
 from .plots.shifts import plot_shift as plot_shift
+from .plots.sky import plot_sky as plot_sky
 from .plots.verdicts import plot_verdicts as plot_verdicts
 from .store.ledger import status as status
 from .store.results import open_results as open_results

@@ -49,8 +49,9 @@ ANALYSIS = SHARED_KEYS | {
 
 
 def test_every_key_is_drawn():
-    assert TRUTH.keys() == assumptions.TRUTH.keys()
-    assert ANALYSIS.keys() == assumptions.ANALYSIS.keys()
+    """Those that need a detector are drawn in the tests of observing runs."""
+    assert TRUTH.keys() == assumptions.TRUTH.keys() - {"masses", "hosts"}
+    assert ANALYSIS.keys() == assumptions.ANALYSIS.keys() - {"masses", "hosts", "mag_limit"}
 
 
 def power_laws(name):
@@ -239,3 +240,26 @@ def test_a_study_gives_the_direct_sum_or_is_refused_by_plan(seed, tmp_path):
     # A fault that had every study refused must not pass for agreement.
     assert counts["exact"] >= 15
     assert counts["with several truths"] >= 5
+
+
+def test_the_analyst_may_believe_in_another_distance_error_or_magnitude_limit(tmp_path):
+    study = {
+        "realizations": 1,
+        "catalog": {"kind": "uniform"},
+        "los": [{"name": "a", "area_deg2": AREA}],
+        "events": {"threshold": 7000, "n_gw": 30},
+        "H0": {"min": 50, "max": 90, "points": 41},
+        "truth": {"mag_limit": 23.5},
+        "analysis": {"sigma_dl": [0.2, 0.3], "mag_limit": [23.5, 22.5]},
+    }
+    results, seen = run(study, tmp_path).squeeze(), ss.galaxies(study, realization=0)
+    dl, H0 = ss.events(study)["dl"].values, results["H0"].values
+    grid = direct.redshift_grid(0.2, 0.013, "constant", 3.5, [1.417])
+    settings = [(0.2, 23.5), (0.3, 23.5), (0.2, 22.5)]
+    for sigma_dl, mag_limit in settings:
+        z = np.append(seen["z"], grid[0])
+        w = np.append(np.ones(seen.sizes["galaxy"]), missing(grid, "truth", 0, mag_limit))
+        exact = direct.log_likelihood(dl, H0, z, w, sigma_dl=sigma_dl, threshold=7000)
+        for other in settings:
+            cell = results["log_posterior"].sel(assumed_sigma_dl=other[0], mag_limit=other[1])
+            assert (direct.cdf_error(cell, exact, H0) < 1e-3) == (other == (sigma_dl, mag_limit))

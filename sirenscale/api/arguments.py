@@ -12,7 +12,7 @@ from sirenscale.errors import InputError
 from sirenscale.inference.observed_catalog import CachedCatalog, ObservedCatalog
 from sirenscale.numerics.arrays import Floats
 from sirenscale.numerics.cache import Cache
-from sirenscale.physics import detectors
+from sirenscale.physics import detectors, snr_detector
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis
 from sirenscale.physics.cosmology import MAX_REDSHIFT, Cosmology
 from sirenscale.physics.galaxies import Galaxies
@@ -20,20 +20,29 @@ from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes, 
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study import quantities, schema
 from sirenscale.study.key_fields import one_value
+from sirenscale.study.models import DetectorTable
 from sirenscale.study.validation import Real, Table, explain, known
 
 _CACHE_BYTES = 2**26  # enough for the hosts at all nodes of a range
 
 #: The units of the arguments that are arrays. Weights and further columns may have any.
-_UNITS = {"dl": "Mpc", "H0": quantities.HUBBLE_UNIT, "z": quantities.NO_UNIT, "abs_mag": "mag"}
+_UNITS = {
+    "dl": "Mpc",
+    "H0": quantities.HUBBLE_UNIT,
+    "abs_mag": "mag",
+    "chirp_mass": "solMass",
+    "area_deg2": "deg2",
+    **dict.fromkeys(("ra", "dec"), "deg"),
+    **dict.fromkeys(("z", "snr", "theta"), quantities.NO_UNIT),
+}
 
 
 class Circumstances(Table):
     """The arguments that in a study come from other tables than [analysis]."""
 
-    sigma_dl: schema.SigmaDl = 0.2
-    threshold: schema.Threshold = 1550
-    detector: str = "distance"
+    sigma_dl: schema.SigmaDl = detectors.PAPERS_DETECTOR.sigma_dl
+    threshold: schema.Threshold = schema.DISTANCE_THRESHOLD
+    detector: str | DetectorTable = "distance"
     mag_limit: one_value(replace(TRUTH["mag_limit"], words={})) | None = None  # type: ignore[valid-type]
     area_deg2: schema.Area | None = None
     k_correction: list[Real] | None = None
@@ -54,8 +63,12 @@ def _analysis_fields() -> dict[str, Any]:
     return fields
 
 
-#: A call has one line of sight, so it needs no selection on the sky.
-_KEYS = {name: key for name, key in ANALYSIS.items() if name != "sky_selection"}
+#: A call has one line of sight and no other hosts. Its `mag_limit` is among the circumstances.
+_KEYS = {
+    name: key
+    for name, key in ANALYSIS.items()
+    if name not in ("sky_selection", "hosts", "mag_limit")
+}
 _Options = create_model("Options", __base__=Circumstances, **_analysis_fields())
 
 
@@ -75,9 +88,29 @@ def read_options(given: Mapping[str, Any]) -> Circumstances:
         raise InputError(explain(error, given)) from None
 
 
-def read_detector(options: Circumstances) -> detectors.DistanceDetector:
-    name = _known(options.detector, list(detectors.BUILT_IN), "detector")
-    return detectors.BUILT_IN[name](options.sigma_dl)
+def _read_detector(options: Circumstances) -> dict[str, Any]:
+    """The field of `Analysis` for which the arguments `detector` and `sigma_dl` stand."""
+    if isinstance(options.detector, DetectorTable):
+        return {"snr_detector": options.detector.build()}
+    name = _known(options.detector, [*detectors.BUILT_IN, *snr_detector.BUILT_IN], "detector")
+    if name in snr_detector.BUILT_IN:
+        return {"snr_detector": snr_detector.BUILT_IN[name]}
+    return {"detector": detectors.BUILT_IN[name](options.sigma_dl)}
+
+
+def _for_observing_run(options: Circumstances) -> Circumstances:
+    """Checks the options of a call with a detector, and gives them its default threshold."""
+    if "sigma_dl" in options.model_fields_set:
+        raise InputError(
+            "sigma_dl does not go with a detector, where each event's error follows from its SNR."
+        )
+    if "threshold" not in options.model_fields_set:
+        return options.model_copy(update={"threshold": schema.SNR_THRESHOLD})
+    try:
+        schema.require_snr(options.threshold, "threshold")
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+    return options
 
 
 def _known(word: str, choices: list[str], key: str) -> str:
@@ -100,13 +133,21 @@ def _value(name: str, given: Any) -> Any:
 
 def read_call(z: ArrayLike, weights: ArrayLike | None, given: dict[str, Any]) -> Call:
     arrays = {"abs_mag": given.pop("abs_mag", None), "weights": weights, **given.pop("columns", {})}
+    positions = {name: given.pop(name, None) for name in ("ra", "dec")}
     own_model = Plugin(given.pop("f_rate")) if isinstance(given.get("f_rate"), HostModel) else None
     options = read_options(
         {key: value for key, value in given.items() if not _is_no_cut(key, value)}
     )
     values = {name: _value(name, getattr(options, name)) for name in _KEYS}
-    analysis = Analysis(**values, detector=read_detector(options))
-    analysis = replace(analysis, f_rate=own_model or analysis.f_rate)
+    analysis = Analysis(**values, **_read_detector(options), hosts="catalog")
+    limit = np.inf if options.mag_limit is None else options.mag_limit
+    analysis = replace(analysis, f_rate=own_model or analysis.f_rate, mag_limit=limit)
+    if analysis.snr_detector:
+        options, arrays = _for_observing_run(options), arrays | positions
+        if any(values is None for values in positions.values()):
+            raise InputError("With a detector, give the galaxies' ra and dec, in degrees.")
+    elif "masses" in given or any(values is not None for values in positions.values()):
+        raise InputError('masses, ra and dec have no effect without a detector, such as "O5".')
     if reason := analysis.conflict():
         raise InputError(reason)
     catalog = _catalog(z, arrays, options, analysis)

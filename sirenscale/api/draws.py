@@ -11,14 +11,15 @@ import xarray as xr
 
 from sirenscale.errors import InputError, suggest
 from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import OBSERVATION_KEYS
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
-from sirenscale.store.stored_galaxies import with_optional_columns
+from sirenscale.store.stored_galaxies import pieces, with_optional_columns
 from sirenscale.store.variables import attributes
-from sirenscale.study import checks, ingest, quantities
+from sirenscale.study import checks, ingest, quantities, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import TRUTH_KEYS, Label, text
 from sirenscale.study.load import StudyLike, load_study
@@ -37,6 +38,16 @@ _ATTRIBUTES = {
     "dec": {"long_name": "declination", "units": "deg"},
     "dl": {"long_name": "observed luminosity distance", "units": "Mpc"},
     "z_host": {"long_name": "true redshift of the host", "units": "1"},
+    "snr": {"long_name": "observed signal-to-noise ratio", "units": "1"},
+    "chirp_mass": {"long_name": "observed chirp mass in the detector's frame", "units": "solMass"},
+    "theta": {"long_name": "observed orientation factor", "units": "1"},
+    "area_deg2": {"long_name": "sky area with 90% of the probability", "units": "deg2"},
+    "ra_host": {"long_name": "right ascension of the host", "units": "deg"},
+    "dec_host": {"long_name": "declination of the host", "units": "deg"},
+    "in_catalog": {"long_name": "whether the analyst's catalogue holds the host", "units": "1"},
+    "dl_true": {"long_name": "true luminosity distance", "units": "Mpc"},
+    "source_chirp_mass": {"long_name": "true chirp mass in the source's frame", "units": "solMass"},
+    "theta_true": {"long_name": "true orientation factor", "units": "1"},
     "member": {"long_name": "line of sight", "units": "1"},
 }
 
@@ -49,16 +60,34 @@ def galaxies(
     `study` may also be a store. With `realization`, these are the galaxies that the analyst has in
     it: those within `true_mag_limit`, with their `z_observed`. `labels` pick from the cube's axes,
     such as `subsample=3000`. An isotropic line of sight gives all its members, named in `member`.
+
+    With a detector, the survey is observed once, so every realization gives the same. A built-in
+    universe then has only the galaxies within `true_mag_limit`, with or without `realization`.
     """
     sky = _sky(study, los)
     seen = _OBSERVATION if realization is not None else ()
     if "all" in sky.campaign.cube.values("subsample"):
         labels = {"subsample": "all"} | labels
+    has_detector = sky.campaign.study.has_detector
+    if has_detector and sky.campaign.study.catalog.kind:
+        seen = (*seen, "true_mag_limit")
     cell = _cell(sky.campaign, {"los": los} | labels, ("los", "subsample", *seen))
     members = sky.campaign.members(cell["los"])
     parts: list[Galaxies] = []
     tables = []
     for member in members:
+        if has_detector:
+            from sirenscale.api.survey_draws import survey_galaxies, surveys_of
+
+            if realization is not None:
+                _realization(sky.campaign, realization)
+            survey, truth = (
+                surveys_of(sky).survey(member, cell["subsample"]),
+                sky.campaign.models.truth(cell),
+            )
+            parts.append(survey_galaxies(survey, truth, observed=realization is not None))
+            tables.append({"z": parts[-1].z, **parts[-1].columns})
+            continue
         if realization is None:
             parts.append(sky.galaxies(member, cell["subsample"]))
             tables.append({"z": parts[-1].z, **parts[-1].columns})
@@ -91,6 +120,10 @@ def events(
 ) -> xr.Dataset:
     """The events of a cell: observed distance `dl`, `z_host`, and `member` if it is isotropic.
 
+    With a detector, what is observed is `snr`, `chirp_mass`, `theta`, `ra`, `dec` and `area_deg2`.
+    The truth is in `z_host`, `ra_host`, `dec_host`, `in_catalog`, `dl_true`, `source_chirp_mass`
+    and `theta_true`.
+
     `store` may also be a study. A label can be left out where its axis has one value, or does not
     change the events. By default there are as many events as the largest `n_gw`. Where the true
     host model has ranges, the attributes hold the values that were drawn.
@@ -102,23 +135,42 @@ def events(
         "threshold": threshold,
         "n_gw": max(campaign.cube.values("n_gw")),
     } | labels
-    cell = _cell(
-        campaign,
-        labels,
-        ("los", "threshold", *(key for key in TRUTH_KEYS if key not in _OBSERVATION)),
+    # With a detector, the magnitude limit decides which hosts exist one by one.
+    unseen = ("true_redshift_error",) if campaign.study.has_detector else _OBSERVATION
+    decisive = ("los", "threshold", *(key for key in TRUTH_KEYS if key not in unseen))
+    cell, number = _cell(campaign, labels, decisive), _realization(campaign, realization)
+    draw = _run_events if campaign.study.has_detector else _distance_events
+    kind = "detector" if campaign.study.has_detector else "sigma_dl"
+    scalars = {name: cell[name] for name in ("los", "threshold", kind)} | {"realization": number}
+    scalars["H0_true"] = seeds.true_H0(campaign.study, cell["los"], np.array([number]))[0]
+    return draw(sky, cell, np.array([number])).assign_coords(
+        {name: ((), value, attributes(name, campaign)) for name, value in scalars.items()}
     )
-    number = np.array([_realization(campaign, realization)])
+
+
+def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
     experiment = Experiment(Observer(sky), cell, number, [cell["threshold"]], [cell["n_gw"]])
     found = experiment.simulate()
     columns = {"dl": found.dl[0, 0], "z_host": found.z_host[0, 0]}
-    if campaign.lines[cell["los"]].isotropic:
+    if sky.campaign.lines[cell["los"]].isotropic:
         columns["member"] = np.array(experiment.members, object)[found.los[0, 0]]
-    scalars = {name: cell[name] for name in ("los", "threshold", "sigma_dl")}
-    scalars |= {"realization": number[0], "H0_true": experiment.H0_true[0]}
-    found_events = _dataset("event", columns).assign_attrs(experiment.drawn_parameters())
-    return found_events.assign_coords(
-        {name: ((), value, attributes(name)) for name, value in scalars.items()}
-    )
+    return _dataset("event", columns).assign_attrs(experiment.drawn_parameters())
+
+
+def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
+    # These import numba, which is slow.
+    from sirenscale.api.survey_draws import surveys_of
+    from sirenscale.execution.tasks.run_experiment import RunExperiment
+    from sirenscale.study.observing_runs import ObservingRuns
+
+    runs = ObservingRuns(surveys_of(sky))
+    experiment = RunExperiment(runs, cell, number, [cell["threshold"]], [cell["n_gw"]])
+    observed, true = experiment.simulate(np.zeros(1, np.intp))
+    footprint = runs.surveys.survey(cell["los"], cell["subsample"]).source.footprint
+    columns = {name: own[0, 0] for name, own in (observed._asdict() | true._asdict()).items()}
+    columns["in_catalog"] = columns["in_catalog"].astype(bool)
+    attrs = {"footprint": footprint.bounds, **experiment.drawn_parameters()}
+    return _dataset("event", columns).assign_attrs(attrs)
 
 
 def _dataset(dim: str, columns: Mapping[str, Any]) -> xr.Dataset:
@@ -133,7 +185,11 @@ def _sky(source: StudyLike, los: str | None) -> Sky:
     ):
         root = local_path(source)
         manifest = Manifest.read(root)
-        return Sky(manifest.campaign, partial(with_optional_columns, root, manifest))
+        return Sky(
+            manifest.campaign,
+            partial(with_optional_columns, root, manifest),
+            partial(pieces, root, manifest),
+        )
     campaign = Campaign.of(load_study(source))
     checks.check_study(campaign)
     members = campaign.members(_cell(campaign, {"los": los}, ("los",))["los"])
@@ -153,7 +209,7 @@ def _cell(
             raise InputError(f"The cube has no axis {name!r}. {suggest(name, cube.axes)}")
         choices = {text(label): label for label in cube.values(name)}
         if (label := labels.get(name)) is not None:
-            wanted = text(_one_label(name, label))
+            wanted = text(_one_label(campaign, name, label))
             if wanted not in choices:
                 raise InputError(f"There is no {name} {wanted!r}. {suggest(wanted, choices)}")
             cell[name] = choices[wanted]
@@ -162,20 +218,20 @@ def _cell(
     return cell
 
 
-def _one_label(name: str, given: Any) -> Any:
+def _one_label(campaign: Campaign, name: str, given: Any) -> Any:
     """A label as the cube has it, from a number, a word, a quantity or an array of one."""
     label = quantities.as_in_a_file(given)
     if isinstance(label, list) and len(label) == 1:
         [label] = label
     if quantities.has_unit(label):
-        return quantities.number(label, name, attributes(name)["units"])
+        return quantities.number(label, name, attributes(name, campaign)["units"])
     if not isinstance(label, Label):
         raise InputError(f"{name} takes one label, not {repr(given)[:60]}. Call once for each.")
     return label
 
 
 def _realization(campaign: Campaign, given: Any) -> int:
-    number = _one_label("realization", given)
+    number = _one_label(campaign, "realization", given)
     if number not in range(campaign.cube.realizations):
         raise InputError(
             f"There is no realization {number!r}: they run from 0 to "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sirenscale.api.arguments import read_call, read_detector, read_options, read_vector
+from sirenscale.api.arguments import read_call, read_options, read_vector
 from sirenscale.errors import InputError, RunError
 from sirenscale.inference.distance_only.choice import likelihood_of
 from sirenscale.inference.distance_only.events import DistanceEvents
@@ -21,10 +21,11 @@ from sirenscale.inference.distance_only.standard_likelihood import (
     StandardLikelihood,
 )
 from sirenscale.inference.inference import Inference
-from sirenscale.inference.likelihood import H0Points, with_grid
+from sirenscale.inference.likelihood import H0Points, Likelihood, with_grid
 from sirenscale.inference.smooth_hosts import AssumedRedshifts
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
+from sirenscale.physics.detectors import GaussianDetector
 from sirenscale.physics.hosts import HostFamily, PowerLaw, own_weights
 from sirenscale.physics.redshift_posteriors import SmoothedCatalogs
 from sirenscale.study import seeds
@@ -32,15 +33,21 @@ from sirenscale.study.quantities import HUBBLE_UNIT, number, numbers
 
 
 def log_likelihood(
-    dl: ArrayLike,
+    dl: Any,
     H0: ArrayLike,
     z: ArrayLike,
     weights: ArrayLike | None = None,
-    sigma_dl: float = 0.2,
-    threshold: float = 1550,
+    sigma_dl: float | None = None,
+    threshold: float | None = None,
     **analysis: Any,
 ) -> Floats:
     """ln L(H0) + const for observed distances `dl` (Mpc) and galaxies at the redshifts `z`.
+
+    By default `sigma_dl` is 0.2 and the `threshold` 1550 Mpc.
+
+    With a `detector`, such as "O5", the first argument is a table of events with the columns that
+    `ss.events` gives: snr, chirp_mass, theta, ra, dec and area_deg2. The galaxies then need `ra`
+    and `dec` in degrees, and are the only hosts. The `threshold` is an SNR, by default 12.
 
     `analysis` takes the keys of [analysis] but `sky_selection`. A model is a built-in name, or a
     dict with the keys of a named one. Some need more:
@@ -52,20 +59,31 @@ def log_likelihood(
     - `catalog_Om0` gives the catalogue's own volumes and magnitudes. By default it is `Om0`.
     - The full likelihood draws from `seed`.
     """
-    call = read_call(z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold})
-    dl, H0 = read_vector(dl, "dl", -1e9, call.options.threshold), numbers(H0, "H0", HUBBLE_UNIT)
+    given = {"sigma_dl": sigma_dl, "threshold": threshold}
+    call = read_call(z, weights, analysis | {k: v for k, v in given.items() if v is not None})
+    likelihood: Likelihood[Any]
+    events: Any
+    if call.analysis.snr_detector:
+        from sirenscale.api import run_likelihood  # It imports numba, which is slow.
+
+        events = run_likelihood.read_events(dl, call.options.threshold)
+        likelihood = run_likelihood.read_likelihood(call)
+    else:
+        dl = read_vector(dl, "dl", -1e9, call.options.threshold)
+        events = DistanceEvents.single(dl, call.options.threshold)
+        likelihood = likelihood_of(
+            call.analysis, [call.catalog], lambda _: seeds.generator(call.options.seed, "full")
+        )
+    H0 = numbers(H0, "H0", HUBBLE_UNIT)
     grid_H0 = read_vector(H0, "H0", 0.1, 1e4)
-    if not len(dl):
+    if not events.n_gw[-1]:
         return np.zeros(np.shape(H0))
     if not len(grid_H0):
         raise InputError("H0 is empty.")
-    events, points = DistanceEvents.single(dl, call.options.threshold), H0Points(grid_H0)
-    likelihood = likelihood_of(
-        call.analysis, [call.catalog], lambda _: seeds.generator(call.options.seed, "full")
-    )
+    points = H0Points(grid_H0)
     if likelihood.needs_grid:
         low, high = grid_H0.min(), max(grid_H0.max(), 1.001 * grid_H0.min())
-        points = with_grid(points, Inference(likelihood).grid(events, low, high))
+        points = with_grid(points, Inference[Any](likelihood).grid(events, low, high))
     curves = likelihood.curves(events, points)
     for reason in curves.failures:
         raise InputError(reason) if reason in (NO_HOST, NONE_WITHIN) else RunError(reason)
@@ -89,6 +107,8 @@ def single_event_likelihood(
     call = read_call(z, weights, analysis | {"sigma_dl": sigma_dl, "threshold": threshold})
     assumed, dl = call.analysis, numbers(dl, "dl", "Mpc")
     hubble = read_vector(number(H0, "H0", HUBBLE_UNIT), "H0", 0.1, 1e4)
+    if assumed.snr_detector:
+        raise InputError("single_event_likelihood is a density in distance, and takes no detector.")
     if isinstance(assumed.f_rate, HostFamily) or assumed.is_full or assumed.selection == "step":
         raise InputError(
             "single_event_likelihood takes no ranges, full likelihood or step selection."
@@ -110,7 +130,7 @@ def detection_probability(dl: ArrayLike, sigma_dl: float = 0.2, threshold: float
     options = read_options({"sigma_dl": sigma_dl, "threshold": threshold})
     dl = numbers(dl, "dl", "Mpc")
     true = np.maximum(read_vector(dl, "dl", 0, np.inf), 1e-100)
-    probability = read_detector(options).detection_probability(true, options.threshold)
+    probability = GaussianDetector(options.sigma_dl).detection_probability(true, options.threshold)
     return probability.reshape(np.shape(dl))
 
 

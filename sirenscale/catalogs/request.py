@@ -8,6 +8,9 @@ from sirenscale.physics.cosmology import MICE_OM0
 #: A column's name, or its 0-based number.
 Column = str | int
 
+#: In square degrees. The largest pixels, those of nside 1, have 3,438.
+MAX_PIXEL_AREA = 5000
+
 
 @dataclass(frozen=True)
 class Interval:

@@ -1,7 +1,7 @@
 """The text that the commands `plan` and `status` print."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sirenscale.diagnostics.catalog_edge import edge_paragraph
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sirenscale.execution.plan import Plan
 
 _MOST_FAILURES = 20
+_BYTES = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
 
 
 def _amount(value: float, units: Mapping[str, float]) -> str:
@@ -23,13 +24,21 @@ def _amount(value: float, units: Mapping[str, float]) -> str:
 
 
 def _work(plan: "Plan", posteriors: int, tasks: int, size: int) -> list[tuple[str, str]]:
+    scratch = plan.set_up.scratch_bytes
     return [
         ("posteriors", f"{posteriors:,}"),
         ("tasks", f"{tasks:,}"),
-        ("store size", "about " + _amount(size, {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12})),
+        ("store size", "about " + _amount(size, _BYTES)),
+        *[("scratch space", f"about {_amount(scratch, _BYTES)} while it runs")] * (scratch > 0),
         ("files", f"about {plan.files:,}" + " in all" * bool(plan.before)),
         ("CPU time", "about " + _amount(plan.cpu_seconds, {"s": 1, "min": 60, "h": 3600})),
     ]
+
+
+def _span(values: Sequence[float]) -> str:
+    """The least and the greatest value to two digits, or one number if they are the same."""
+    ends = [float(f"{end:.2g}") for end in (min(values), max(values))]
+    return " to ".join(f"{end:,g}" for end in dict.fromkeys(ends))
 
 
 def plan_text(plan: "Plan") -> str:
@@ -43,6 +52,14 @@ def plan_text(plan: "Plan") -> str:
     rows.append(("realization", f"{cube.realizations:>7,}"))
     rows.append(("H0", f"{len(cube.H0):>7,}  {cube.H0[0]:g} to {cube.H0[-1]:g} km/s/Mpc"))
     rows.append(("", ""))
+    if plan.forecasts:
+        distance, area, in_catalog = zip(*plan.forecasts, strict=True)
+        rows += [
+            ("median distance", _span(distance) + " Mpc"),
+            ("median 90% area", _span(area) + " deg²"),
+            ("host in catalogue", _span([100 * share for share in in_catalog]) + "% of events"),
+            ("", ""),
+        ]
     left = int(plan.left.sum())
     if plan.ledger:
         rows += [

@@ -1,17 +1,22 @@
 """Reading the catalogue files that a run needs, and comparing them with a store's galaxies."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.store import stored_galaxies
 from sirenscale.store.manifest import Holding, Manifest, own_versions
-from sirenscale.study import growth, ingest, load, viability
+from sirenscale.study import growth, ingest, load, survey_sizes, viability
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.file_paths import matching_files, require_files
 from sirenscale.study.schema import Study
 from sirenscale.study.sky import Sample, Sky
+
+if TYPE_CHECKING:
+    from sirenscale.study.forecast import Forecast
 
 
 def require_changed_paths(study: Study, stored: Manifest) -> None:
@@ -51,7 +56,7 @@ def reusable(
         )
         and campaign.lines[los].entry in read_alike
         and columns <= held.sha256.keys()
-        and (root / stored_galaxies.key(los, held.sha256)).exists()
+        and all((root / key).exists() for key in stored_galaxies.keys(los, held))
     }
 
 
@@ -62,11 +67,13 @@ class GalaxyChecks:
         self._campaign, self._viability = campaign, viability.Viability()
         #: For each line of sight from files that was looked at, `viability.edge_share`.
         self.edge_shares: dict[str, float] = {}
+        #: With a detector, those of the first survey of each [[los]].
+        self.forecasts: list[Forecast] = []
 
     def check_stored(self, stored: Manifest, root: Path, labels: Iterable[str]) -> None:
         sky = stored_galaxies.StoredSky(root, replace(stored, campaign=self._campaign))
         for los in labels:
-            self._check_file(sky, los)
+            self._check_file(sky, los, stored.holdings[los])
 
     def read_files(
         self, reused: dict[str, Holding], old: dict[str, Holding], spool: Path | None
@@ -80,28 +87,62 @@ class GalaxyChecks:
         stamps, columns = ingest.stamps(campaign), ingest.needs(campaign).keys()
         latest: dict[str, Galaxies] = {}
         sky = Sky(campaign, latest.pop)
-        for los, galaxies in ingest.read(campaign, [los for los in stamps if los not in reused]):
-            # Optional columns are stored too, but they change no result, so they are not hashed.
-            latest[los] = galaxies.with_only(columns)
-            held = holdings[los] = stored_galaxies.holding(latest[los], stamps[los])
-            if los in old:
-                _require_same_galaxies(los, old[los], held)
-            self._check_file(sky, los)
+        pieces: dict[str, list[Holding]] = defaultdict(list)
+
+        def set_aside(los: str, galaxies: Galaxies, held: Holding) -> None:
             if spool:
                 file = spool / Path(stored_galaxies.key(los, held.sha256)).name
                 file.write_bytes(stored_galaxies.pack(Sample.whole(galaxies)))
+
+        def keep(los: str, piece: Galaxies) -> None:
+            pieces[los].append(stored_galaxies.holding(piece, None))
+            set_aside(los, piece, pieces[los][-1])
+
+        unread = [los for los in stamps if los not in reused]
+        for los, galaxies in ingest.read(campaign, unread, keep):
+            # Optional columns are stored too, but they change no result, so they are not hashed.
+            latest[los] = galaxies.with_only(columns)
+            held = holdings[los] = (
+                stored_galaxies.holding_of_pieces(los, pieces[los], stamps[los])
+                if los in pieces
+                else stored_galaxies.holding(latest[los], stamps[los])
+            )
+            if los in old:
+                _require_same_galaxies(los, old[los], held)
+            self._check_file(sky, los, held)
+            set_aside(los, galaxies, held)
         return {los: holdings[los] for los in stamps}
 
     def finish(self) -> None:
         """Checks the lines of sight that have no files. Call it after all those that have."""
         sky = Sky(self._campaign, {}.__getitem__)  # type: ignore[arg-type]
+        if self._campaign.study.has_detector:
+            for name, entry in self._campaign.entries.items():
+                if self._campaign.universe(entry):
+                    self._check_survey(sky, self._campaign.groups[name][0])
+            return
         for los in viability.doubtful(self._campaign):
             self._viability.check(sky, los)
         self._viability.finish()
 
-    def _check_file(self, sky: Sky, los: str) -> None:
+    def _check_file(self, sky: Sky, los: str, held: Holding) -> None:
+        if self._campaign.study.has_detector:
+            survey_sizes.check_size(self._campaign, los, {los: held.count})
+            self._check_survey(sky, los)
+            return
         self._viability.check(sky, los)
         self.edge_shares[los] = round(viability.edge_share(sky, los), 6)
+
+    def _check_survey(self, sky: Sky, los: str) -> None:
+        from sirenscale.study.forecast import forecasts
+        from sirenscale.study.surveys import Surveys
+        from sirenscale.surveys.scratch import InMemory
+
+        surveys, entry = Surveys(sky, InMemory()), self._campaign.entry(los)
+        if not self._campaign.universe(entry):
+            surveys.check_footprint(los)
+        if los == self._campaign.groups[entry.name][0]:
+            self.forecasts += forecasts(surveys, los)
 
 
 def _require_same_galaxies(los: str, old: Holding, new: Holding) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, prod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +19,14 @@ from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest, with_own_versions
 from sirenscale.store.root import exists
-from sirenscale.study import checks, cost, growth
+from sirenscale.study import checks, cost, growth, survey_sizes
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.load import StudyLike, load_study, written_paths
 from sirenscale.study.schema import Study
 from sirenscale.study.selection import Selection
+
+if TYPE_CHECKING:
+    from sirenscale.study.forecast import Forecast
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,8 @@ class Plan:
     costs: dict[str, cost.Cost]
     #: The cells that the study asks for.
     selection: Selection
+    #: With a detector: what the events of each survey and truth will be like.
+    forecasts: list["Forecast"]
 
     @cached_property
     def wanted(self) -> NDArray[np.bool_]:
@@ -66,10 +72,32 @@ class Plan:
         each = (np.add.reduceat(lines, starts) / cells).reshape(-1, *[1] * (self.left.ndim - 1))
         return np.asarray(self.left * each + cost.TASK * (self.left > 0))
 
+    @cached_property
+    def tasks_of_lines(self) -> dict[str, int]:
+        """For each line of sight that has cells left, the number of tasks that it takes part in."""
+        tasks = np.count_nonzero(self.left.reshape(len(self.left), -1), axis=1)
+        labels, length = self.manifest.campaign.cube.axes["los"], self.manifest.chunks["los"]
+        counts = {str(los): int(tasks[place // length]) for place, los in enumerate(labels)}
+        return {los: count for los, count in counts.items() if count}
+
+    @cached_property
+    def set_up(self) -> survey_sizes.SetUp:
+        """That of the surveys of a study with a detector."""
+        campaign, total = self.manifest.campaign, np.zeros(2)
+        counts = {los: held.count for los, held in self.manifest.holdings.items()}
+        of_entries: dict[str, survey_sizes.SetUp] = {}
+        for los in self.tasks_of_lines if campaign.study.has_detector else ():
+            # The surveys that one [[los]] draws from a built-in universe are alike.
+            alike = los if los in counts else campaign.lines[los].entry
+            if alike not in of_entries:
+                of_entries[alike] = survey_sizes.set_up(campaign, los, counts)
+            total += of_entries[alike]
+        return survey_sizes.SetUp(*total.tolist())
+
     @property
     def cpu_seconds(self) -> float:
         reading = sum(cost.reading(held.count) for held in self._new_holdings)
-        return float(cost.START + reading + self.task_seconds.sum())
+        return float(cost.START + reading + self.set_up.seconds + self.task_seconds.sum())
 
     @property
     def _new_holdings(self) -> list[Holding]:
@@ -127,7 +155,9 @@ def _plan_new(study: Study, spool: Path | None) -> Plan:
         campaign, lengths, holdings, code, models, written_paths(study), galaxies.edge_shares
     )
     _require_few_tasks(manifest)
-    return Plan(manifest, None, None, costs, Selection.of(campaign.cube, campaign.cube))
+    return Plan(
+        manifest, None, None, costs, Selection.of(campaign.cube, campaign.cube), galaxies.forecasts
+    )
 
 
 def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
@@ -143,7 +173,8 @@ def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
     reused = catalog_files.reusable(campaign, asked, before, root)
     galaxies = catalog_files.GalaxyChecks(campaign)
     holdings = galaxies.read_files(reused, before.holdings, spool)
-    if campaign.cube.axes != before.campaign.cube.axes or reused.keys() - before.edge_shares.keys():
+    has_grown = campaign.cube.axes != before.campaign.cube.axes
+    if has_grown or study.has_detector or reused.keys() - before.edge_shares.keys():
         galaxies.check_stored(before, root, reused)
         galaxies.finish()
 
@@ -163,7 +194,7 @@ def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
     if manifest.chunks.keys() == before.chunks.keys():  # otherwise its files have other names yet
         ledger.forget(variables.lost(root, campaign, ledger.done))
     selection = Selection.of(asked.cube, campaign.cube)
-    plan = Plan(manifest, before, ledger, _costs(campaign, holdings), selection)
+    plan = Plan(manifest, before, ledger, _costs(campaign, holdings), selection, galaxies.forecasts)
 
     obstacle = revisions.obstacle(before.campaign, before.revisions)
     if plan.left.any() or campaign.cube.sizes != before.campaign.cube.sizes:
@@ -188,10 +219,12 @@ def _require_few_tasks(manifest: Manifest) -> None:
 
 def _require_space(plan: Plan, root: Path) -> None:
     folder = next(path for path in (root, *root.parents) if path.is_dir())
-    needed = plan.new_bytes
+    scratch = plan.set_up.scratch_bytes
+    needed = plan.new_bytes + scratch
     if needed > (free := shutil.disk_usage(folder).free):
+        while_running = " while its surveys are set up" if scratch else ""
+        fewer = "galaxies or analyses" if scratch > needed / 2 else "realizations or H0.points"
         raise InputError(
-            f"The store needs about {needed / 1e9:,.2f} GB, and {folder} has "
-            f"{free / 1e9:,.2f} GB free. "
-            "Choose another disk with -o, or fewer realizations or H0.points."
+            f"The store needs about {needed / 1e9:,.2f} GB{while_running}, and {folder} has "
+            f"{free / 1e9:,.2f} GB free. Choose another disk with -o, or fewer {fewer}."
         )

@@ -25,9 +25,9 @@ from sirenscale.store.results import open_results
 from sirenscale.store.root import exists
 from sirenscale.store.tiling import Index
 from sirenscale.store.variables import lost
-from sirenscale.study.cube import as_list, describe
+from sirenscale.study.cube import describe
 from sirenscale.study.load import StudyLike, load_study
-from sirenscale.study.schema import Study
+from sirenscale.study.schema import Study, as_list
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -93,6 +93,8 @@ def execute(
             return plan
         seconds = plan.task_seconds.sum()
         bar = stack.enter_context(ProgressBar(done, total, seconds, progress))
+        if study.has_detector:
+            _prepare_surveys(writer, plan, bar.note)
         compute = placement.open(stack, writer, int(np.count_nonzero(plan.left)), seconds, bar.note)
         if not placement.in_process:
             meanwhile()
@@ -156,6 +158,20 @@ def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
     if gains_dimensions:
         ledger.forget(lost(writer.root, plan.manifest.campaign, ledger.done))
     return ledger
+
+
+def _prepare_surveys(writer: Writer, plan: Plan, note: Callable[[str], None]) -> None:
+    """Sets up each survey that several tasks will read. A single task sets up its own."""
+    from sirenscale.store.scratch_folder import ScratchFolder
+    from sirenscale.study.surveys import Surveys
+
+    sky = stored_galaxies.StoredSky(writer.root, plan.manifest, writer)
+    surveys = Surveys(sky, ScratchFolder(writer.staging))
+    for los, tasks in plan.tasks_of_lines.items():
+        if tasks > 1:
+            note("setting up the surveys")
+            surveys.prepare(los)
+    note("")
 
 
 def _pending(plan: Plan) -> Iterator[Index]:

@@ -41,7 +41,7 @@ class Inference(Generic[E]):
                 some = own[rows]
                 yield self._on_grid(some, stored, H0_true[rows], self.grid(some, low, high))
 
-        return _joined((_joined(of_threshold(own)) for own in events.by_threshold()), axis=1)
+        return joined((joined(of_threshold(own)) for own in events.by_threshold()), axis=1)
 
     def grid(self, events: E, low: float, high: float) -> SmoothGrid | JumpGrid:
         """A grid from `low` to `high` for the posteriors of events that share their jumps."""
@@ -60,7 +60,7 @@ class Inference(Generic[E]):
         points, shape = with_grid(stored, grid), events.shape
         batch = max(1, _MAX_VALUES // (shape[1] * shape[2] * len(points.values)))
         if len(H0_true) > batch:
-            return _joined(
+            return joined(
                 self._on_grid(events[rows], stored, H0_true[rows], grid)
                 for rows in batches(len(H0_true), batch)
             )
@@ -91,7 +91,8 @@ class Inference(Generic[E]):
         return result
 
 
-def _joined(parts: Iterable[Posteriors], axis: int = 0) -> Posteriors:
+def joined(parts: Iterable[Posteriors], axis: int = 0) -> Posteriors:
+    """The posteriors of several batches, one after the other along an axis."""
     first, *rest = parts
     if not rest:
         return first

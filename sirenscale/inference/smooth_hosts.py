@@ -89,9 +89,13 @@ class HiddenHosts:
     #: The luminosity function that the analyst assumes. With None it is the true density.
     function: Schechter | None
     weights: HostModel
+    #: The magnitude limit that the analyst believes in. With None it is the catalogue's own.
+    mag: float | None = None
 
     def make(self, catalog: ObservedCatalog) -> SmoothDensity:
         limit = catalog.limit
+        if limit and self.mag is not None:
+            limit = replace(limit, mag=self.mag)
         if limit and self.function:
             epsilon = self.weights.luminosity_exponent()
             assert epsilon is not None, "Analysis.conflict refuses other host models"

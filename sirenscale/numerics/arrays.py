@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 #: In single or double precision.
 AnyFloats = NDArray[np.floating]
 Ints = NDArray[np.intp]

@@ -12,7 +12,10 @@ from sirenscale.physics.detectors import PAPERS_DETECTOR, DistanceDetector
 from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel, extremes
 from sirenscale.physics.keys import Key, keys_of
 from sirenscale.physics.luminosity import MICE, Schechter
+from sirenscale.physics.masses import BUILT_IN as MASS_MODELS
+from sirenscale.physics.masses import Masses
 from sirenscale.physics.redshift_errors import EXACT, GAIR, RedshiftError
+from sirenscale.physics.snr_detector import SnrDetector
 
 #: As a value in [analysis], this stands for whatever holds in the truth of the same cell.
 FOLLOW: Final = "truth"
@@ -56,8 +59,27 @@ class Assumptions:
         Literal["per_los", "pooled"],
         Key("selection on the sky", "How isotropic events are shared among the lines of sight."),
     ] = "per_los"
-    #: This is built from the keys of [events].
+    masses: Annotated[
+        Masses,
+        Key(
+            "mass model",
+            "With a detector, the masses of the binaries.",
+            MASS_MODELS,
+            table="masses",
+        ),
+    ] = MASS_MODELS["gwtc3"]
+    hosts: Annotated[
+        Literal["everywhere", "catalog"],
+        Key(
+            "where hosts lie",
+            "With a detector, whether mergers happen over the whole sky and out to z = 10, or only "
+            "in the galaxies of the line of sight.",
+        ),
+    ] = "everywhere"
+    #: These two are built from the keys `detector` and `sigma_dl`. An observing run has the second,
+    #: and makes no use of the first.
     detector: DistanceDetector = PAPERS_DETECTOR
+    snr_detector: SnrDetector | None = None
 
     @property
     def cosmology(self) -> Cosmology:
@@ -139,6 +161,16 @@ class Analysis(Assumptions):
             "uniform in comoving volume, or uniform in redshift.",
         ),
     ] = "catalog"
+    mag_limit: Annotated[
+        float,
+        Key(
+            "magnitude limit",
+            "The limit beyond which the analyst's completeness correction adds hosts.",
+            {"none": inf},
+            numbers=(-10, 100),
+            units="mag",
+        ),
+    ] = inf
 
     @property
     def is_full(self) -> bool:
@@ -154,6 +186,17 @@ class Analysis(Assumptions):
         """Why these assumptions cannot be analysed together, or None if they can."""
         if self.redshift_error.outlier_fraction and not self.redshift_error.sigma:
             return "An analysis with outlier_fraction needs a sigma above 0."
+        papers_only = {
+            'selection = "step"': self.selection == "step",
+            'gw_likelihood = "unnormalized"': self.gw_likelihood == "unnormalized",
+            'redshift_likelihood = "full"': self.redshift_likelihood == "full",
+        }
+        for other, used in papers_only.items():
+            if used and self.snr_detector:
+                return (
+                    f"{other} does not combine with a detector: it is defined for events that have "
+                    'one observed distance. Leave it out, or use detector = "distance".'
+                )
         others = {
             'selection = "step"': self.selection == "step",
             'a completeness other than "none"': self.completeness is not None,

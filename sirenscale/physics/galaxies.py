@@ -9,6 +9,9 @@ import numpy as np
 from sirenscale.numerics.arrays import CACHE_BATCH, Bools, Floats, Ints, batches
 from sirenscale.physics.cosmology import MAX_REDSHIFT
 
+#: A large survey is worked through in pieces of about this many galaxies, or 17 MB a column.
+PIECE = 2**21
+
 _KL_BINS = 20  # Few enough that a subsample of a thousand galaxies fills most of them.
 
 

@@ -37,6 +37,31 @@ class RedshiftModel:
         """The change of redshift over which a posterior varies, near each z."""
         return np.asarray(np.minimum(self.error.width(z), self.prior.density.scale(z)))
 
+    @property
+    def _kinds(self) -> int:
+        return 2 if self.error.outlier_fraction else 1
+
+    @property
+    def groups(self) -> int:
+        """Galaxies are binned in groups: by their class, and by whether they may be outliers."""
+        return self._kinds * len(self.prior.density.per_volume)
+
+    def locate(self, observed: Floats, classes: Ints | None) -> tuple[Floats, Ints | None]:
+        """Each galaxy's place among evenly spaced nodes, and its group if there are several."""
+        error, group = self.error, classes
+        observed = observed - error.bias if error.bias else observed
+        if error.outlier_fraction:
+            stray = error.may_be_outlier(observed, self.depth)
+            group = np.add(stray, 0 if classes is None else 2 * classes, dtype=np.intp)
+        return _to_nodes(observed, error), group
+
+    def posteriors(self, nodes: Ints, group: Ints) -> "RedshiftPosteriors":
+        """Those of galaxies that `locate` would put exactly at these nodes, which are sorted."""
+        classes, may_be_outlier = np.divmod(group, self._kinds)
+        return RedshiftPosteriors(
+            _from_nodes(nodes, self.error), classes, may_be_outlier == 1, self
+        )
+
 
 class RedshiftPosteriors:
     """p(z | observed) ∝ p(observed | z) × prior(z), for some observed redshifts.
@@ -49,7 +74,7 @@ class RedshiftPosteriors:
     def __init__(
         self, observed: Floats, classes: Ints, may_be_outlier: Bools, model: RedshiftModel
     ) -> None:
-        self._observed, self._classes, self._model = observed, classes, model
+        self._observed, self.classes, self._model = observed, classes, model
         error, prior = model.error, model.prior.density
         low, high = self._range_of_likelihoods()
         panels = Panels.spanning(low, high, model.scale, error.kinks)
@@ -71,7 +96,9 @@ class RedshiftPosteriors:
             as_outlier = share * background * self._prior_total[classes]
         total = (1 - share) * evidence + as_outlier
         total[total < 1e-280] = np.inf  # No redshift could have given it, so it is left out.
-        self._ordinary_share, self._outlier_share = (1 - share) / total, as_outlier / total
+        self._ordinary_share = (1 - share) / total
+        #: The chance that each is an outlier.
+        self.outlier_share = as_outlier / total
 
     def _range_of_likelihoods(self) -> tuple[float, float]:
         """The true redshifts that the prior allows, and that could give any of the observed."""
@@ -92,17 +119,28 @@ class RedshiftPosteriors:
         rows = np.repeat(np.arange(len(z)), count)
         height = self._model.prior.density(z) / (np.sqrt(2 * np.pi) * width)
         residual = (self._observed[columns] - z[rows]) / width[rows]
-        values = np.exp(-0.5 * residual**2) * height[self._classes[columns], rows]
+        values = np.exp(-0.5 * residual**2) * height[self.classes[columns], rows]
         return csr_array((values, columns, starts), shape=(len(z), len(self._observed)))
+
+    def if_ordinary(self, z: Floats) -> csr_array:
+        """The part of each posterior in which the galaxy is no outlier, as (observed, z)."""
+        return csr_array((self._joint_density(z) * self._ordinary_share).T)
+
+    def if_outlier(self, z: Floats) -> Floats:
+        """The posterior of an outlier of each class, as (class, z). It is 0 if there are none."""
+        prior = self._model.prior.density(z)
+        if not self._model.error.outlier_fraction:
+            return np.zeros_like(prior)
+        total = np.where(self._prior_total > 0, self._prior_total, np.inf)
+        return np.asarray(prior * (z < self._end) / total[:, None])
 
     def mix(self, weight: Floats | csr_array, z: Floats) -> Floats:
         """Σ weight × p(z | observed), for weights (row, observed). It has the shape (row, z)."""
         ordinary = (weight * self._ordinary_share) @ self._joint_density(z).T
         density = ordinary if isinstance(ordinary, np.ndarray) else ordinary.toarray()
         if self._model.error.outlier_fraction:
-            total = np.where(self._prior_total > 0, self._prior_total, np.inf)
-            by_class = (self._outlier_share * (self._classes == np.arange(len(total))[:, None])).T
-            prior = self._model.prior.density(z) * (z < self._end) / total[:, None]
+            prior = self.if_outlier(z)
+            by_class = (self.outlier_share * (self.classes == np.arange(len(prior))[:, None])).T
             density += (weight @ by_class) @ prior
         # Interpolation weights can be negative, which shows only in the farthest tails.
         return np.asarray(np.maximum(density, 0))
@@ -118,28 +156,18 @@ class SmoothedCatalogs:
     def __init__(
         self, observations: Iterable[Floats], weight: Floats, model: RedshiftModel
     ) -> None:
-        self.model, error = model, model.error
-        # Galaxies are binned in groups: by their class, and by whether they may be outliers.
-        kinds = 2 if error.outlier_fraction else 1
-        groups = kinds * len(model.prior.density.per_volume)
-        by_class = None if model.prior.classes is None else kinds * model.prior.classes
+        self.model = model
 
         def binned(observed: Floats) -> tuple[Ints, Floats]:
-            observed, group = observed - error.bias if error.bias else observed, by_class
-            if error.outlier_fraction:
-                stray = error.may_be_outlier(observed, model.depth)
-                group = np.add(stray, 0 if by_class is None else by_class, dtype=np.intp)
-            return bin_points(_to_nodes(observed, error), weight, group, groups)
+            position, group = model.locate(observed, model.prior.classes)
+            return bin_points(position, weight, group, model.groups)
 
         all_keys, all_weights = zip(*map(binned, observations), strict=True)
         keys, columns = np.unique(np.concatenate(all_keys), return_inverse=True)
         rows = np.repeat(np.arange(len(all_keys)), list(map(len, all_keys)))
         self._weight = np.zeros((len(all_keys), len(keys)))
         self._weight[rows, columns] = np.concatenate(all_weights)
-        nodes, group = np.divmod(keys, groups)
-        self.posteriors = RedshiftPosteriors(
-            _from_nodes(nodes, error), group // kinds, group % kinds == 1, model
-        )
+        self.posteriors = model.posteriors(*np.divmod(keys, model.groups))
 
     @property
     def nbytes(self) -> int:

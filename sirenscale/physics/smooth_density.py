@@ -77,6 +77,8 @@ class RedshiftPrior:
     density: SmoothDensity
     #: The class of each galaxy, which is its row in `density`. It is None if there is one class.
     classes: NDArray[np.intp] | None = None
+    #: The absolute magnitudes that divide the classes, from bright to faint.
+    edges: Floats | None = None
 
     @classmethod
     def uniform(cls, cosmology: Cosmology | None) -> Self:
@@ -122,7 +124,7 @@ class MeanPopulation:
         faintest = limit.absolute(z)
         shares = np.array([np.interp(faintest, self.abs_mag, row) for row in brighter])
         classes = edges.searchsorted(visible.columns["abs_mag"])
-        return RedshiftPrior(self._density(z, shares, limit), classes)
+        return RedshiftPrior(self._density(z, shares, limit), classes, edges)
 
     def hidden(self, model: HostModel, limit: MagnitudeLimit) -> SmoothDensity:
         """The mean weight of the galaxies that are fainter than the `limit`."""

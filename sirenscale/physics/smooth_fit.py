@@ -146,10 +146,11 @@ class Selected:
         share = _MIN_CLASS / len(self.abs_mag)
         bright, faint = np.quantile(self.abs_mag, [share, 1 - share])
         inner = min(round((faint - bright) / CLASS_WIDTH), _MAX_CLASSES - 2)
-        classes = np.linspace(bright, faint, inner + 1).searchsorted(self.abs_mag)
+        edges = np.linspace(bright, faint, inner + 1)
+        classes = edges.searchsorted(self.abs_mag)
         members = (np.flatnonzero(classes == number) for number in range(inner + 2))
         table = np.array([self._fit(rows, weight[rows]) for rows in members])
-        return RedshiftPrior(self.bins.density(table), classes)
+        return RedshiftPrior(self.bins.density(table), classes, edges)
 
     def _fit(self, rows: Ints | slice, weight: Floats) -> Floats:
         spread = self.bins.spread(self.first[rows], self.last[rows], weight)

@@ -99,22 +99,27 @@ def plot_events(events: Samples, bins: int = 25) -> style.Figure:
     """The observed distances of detected events, and their hosts' redshifts.
 
     Takes what `ss.events` returns, a list of them, or a dict of them by name. Vertical lines mark
-    the thresholds, as in Perna et al. 2025, Fig. 3. Each sample has its own `bins`.
+    the thresholds, as in Perna et al. 2025, Fig. 3. Each sample has its own `bins`. Events of a
+    detector have no observed distance, so their true one is shown.
     """
-    samples = _named(events, "dl", "ss.events")
+    samples = _named(events, "z_host", "ss.events")
+    observed = ["dl" in sample for _, sample in samples]
+    label = r"Observed distance $\hat{d}_L$" if all(observed) else "Distance $d_L$"
     figure, (distance, redshift) = _figure(
-        (r"Observed distance $\hat{d}_L$ [Mpc]", "Events per bin"),
-        ("Host redshift $z$", "Events per bin"),
+        (f"{label} [Mpc]", "Events per bin"), ("Host redshift $z$", "Events per bin")
     )
     entries = []
     for index, (name, sample) in enumerate(samples):
-        dl, z, threshold = sample["dl"].values, sample["z_host"].values, float(sample["threshold"])
-        end = threshold if np.isfinite(threshold) else dl.max()
+        z, threshold, look = sample["z_host"].values, float(sample["threshold"]), _look(index)
+        if observed[index]:
+            dl, facts = sample["dl"].values, f"below {threshold:g} Mpc"
+            end = threshold if np.isfinite(threshold) else dl.max()
+            distance.axvline(end, color=look["color"], linewidth=0.8, linestyle=":")
+        else:
+            dl, facts = sample["dl_true"].values, f"above an SNR of {threshold:g}"
+            end = dl.max()
         _histogram(distance, dl, np.linspace(min(dl.min(), 0), end, bins + 1), index, density=False)
         _histogram(redshift, z, np.linspace(0, z.max(), bins + 1), index, density=False)
-        look = _look(index)
-        distance.axvline(end, color=look["color"], linewidth=0.8, linestyle=":")
-        facts = f"{counted(dl.size, 'event')} below {threshold:g} Mpc"
-        entries.append((Line2D([], [], **look), name or facts))
+        entries.append((Line2D([], [], **look), name or f"{counted(dl.size, 'event')} {facts}"))
     style.add_legend(figure, entries)
     return figure

@@ -72,7 +72,7 @@ def _dims(arrays: dict[str, _Array]) -> dict[str, Sequence[str]]:
 
 
 def _zarr_arguments(name: str, array: _Array, manifest: Manifest) -> dict[str, Any]:
-    attributes = variables.attributes(name)
+    attributes = variables.attributes(name, manifest.campaign)
     if array.values is None:
         attributes["coordinates"] = "group"
     if name == "H0_true":
@@ -98,7 +98,7 @@ def _zarr_arguments(name: str, array: _Array, manifest: Manifest) -> dict[str, A
 
 def count_files(manifest: Manifest) -> int:
     """About how many files and folders the finished store has."""
-    count = _OTHER_FILES + len(manifest.holdings)
+    count = _OTHER_FILES + sum(1 + len(held.pieces) for held in manifest.holdings.values())
     for array in _arrays(manifest).values():
         lengths = zip(_shape(array, manifest), array.chunks, strict=True)
         count += prod(ceil(size / chunk) for size, chunk in lengths)

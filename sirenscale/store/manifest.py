@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +25,8 @@ class Holding:
     sha256: dict[str, str]
     #: A hash of the files' names, sizes and times, which shows whether to read them again.
     stamp: str | None
+    #: For a survey that was read in pieces: their files. Its own file then holds an even sample.
+    pieces: Sequence[str] = ()
 
 
 def own_versions() -> dict[str, str]:

@@ -3,7 +3,8 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,20 @@ def holding(galaxies: Galaxies, stamp: str | None) -> Holding:
         for name, values in columns.items()
     }
     return Holding(len(galaxies), hashes, stamp)
+
+
+def holding_of_pieces(los: str, pieces: Sequence[Holding], stamp: str | None) -> Holding:
+    hashes = {
+        name: hashlib.sha256("".join(each.sha256[name] for each in pieces).encode()).hexdigest()
+        for name in pieces[0].sha256
+    }
+    keys = [key(los, each.sha256) for each in pieces]
+    return Holding(sum(each.count for each in pieces), hashes, stamp, keys)
+
+
+def keys(los: str, held: Holding) -> list[str]:
+    """All the files that a line of sight needs."""
+    return [key(los, held.sha256), *held.pieces]
 
 
 def key(los: str, hashes: Mapping[str, str], size: int | None = None) -> str:
@@ -58,11 +73,15 @@ def with_optional_columns(root: Path, manifest: Manifest, los: str) -> Galaxies:
     return load(root, key(los, manifest.holdings[los].sha256)).galaxies
 
 
+def pieces(root: Path, manifest: Manifest, los: str) -> Iterator[Galaxies]:
+    return (load(root, piece).galaxies for piece in manifest.holdings[los].pieces)
+
+
 class StoredSky(Sky):
     """With a `writer`, it also keeps the subsamples of large lines of sight for other tasks."""
 
     def __init__(self, root: Path, manifest: Manifest, writer: Writer | None = None) -> None:
-        super().__init__(manifest.campaign, self._stored)
+        super().__init__(manifest.campaign, self._stored, partial(pieces, root, manifest))
         self._root, self._manifest, self._writer = root, manifest, writer
 
     def _stored(self, los: str) -> Galaxies:

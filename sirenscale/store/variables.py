@@ -20,6 +20,8 @@ DESCRIPTIONS = {
     "sigma_dl": ("fractional distance error", "1"),
     "subsample": ("galaxies kept", "1"),
     "detector": ("detector", "1"),
+    "assumed_sigma_dl": ("assumed fractional distance error", "1"),
+    "assumed_detector": ("assumed detector", "1"),
     **{name: (key.title, key.units) for name, key in (TRUTH | ANALYSIS).items()},
     "realization": ("realization", "1"),
     "H0": ("Hubble constant", HUBBLE_UNIT),
@@ -45,7 +47,9 @@ def possible_names() -> set[str]:
     return {prefix + name for name in DESCRIPTIONS for prefix in ("", "true_")}
 
 
-def attributes(name: str) -> dict[str, str]:
+def attributes(name: str, campaign: Campaign) -> dict[str, str]:
+    if name == "threshold" and campaign.study.has_detector:
+        return {"long_name": "SNR threshold", "units": "1"}
     long_name, units = DESCRIPTIONS[name.removeprefix("true_")]
     return {"long_name": "true " * name.startswith("true_") + long_name, "units": units}
 

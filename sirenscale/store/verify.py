@@ -84,7 +84,9 @@ class _Inspection:
 
     def galaxies(self) -> Iterator[Damaged]:
         needed = (
-            stored_galaxies.key(los, held.sha256) for los, held in self._manifest.holdings.items()
+            key
+            for los, held in self._manifest.holdings.items()
+            for key in stored_galaxies.keys(los, held)
         )
         kept = (
             f"{stored_galaxies.FOLDER}/{file.name}"

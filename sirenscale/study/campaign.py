@@ -94,10 +94,14 @@ class Campaign:
     @cached_property
     def analysis_cases(self) -> list[tuple[Labels, Truth, Analysis]]:
         """A cell for each analysis, and each catalogue that it is given."""
-        cases: dict[tuple[Label, Observation, Analysis], tuple[Labels, Truth, Analysis]] = {}
+        cases: dict[tuple[Label, Observation, str, Analysis], tuple[Labels, Truth, Analysis]] = {}
         for cell in self.cube.combinations(*TRUTH_KEYS, *ANALYSIS_KEYS):
             truth, analysis = self.models.truth(cell), self.models.analysis(cell)
-            cases[cell["subsample"], truth.observation, analysis] = cell, truth, analysis
+            cases[cell["subsample"], truth.observation, truth.hosts, analysis] = (
+                cell,
+                truth,
+                analysis,
+            )
         return list(cases.values())
 
     def uses(self, setting: str, default: object) -> bool:

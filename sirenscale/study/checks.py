@@ -3,8 +3,8 @@
 from math import inf, prod
 
 from sirenscale.errors import InputError
-from sirenscale.physics.assumptions import FOLLOW
-from sirenscale.study import ingest
+from sirenscale.physics.assumptions import FOLLOW, TRUTH
+from sirenscale.study import ingest, survey_sizes
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, study_key
 from sirenscale.study.file_keys import Reading
@@ -16,6 +16,9 @@ MAX_POSTERIORS = 10**10
 MAX_ASSUMPTIONS = 20_000
 #: The most galaxies on one line of sight of a built-in universe.
 MAX_GALAXIES = 50_000_000
+#: The most events of one posterior with a detector. They are all in memory at once, and at the
+#: highest threshold so many take about 1 GB.
+MAX_RUN_EVENTS = 20_000
 
 
 def check_study(campaign: Campaign) -> None:
@@ -36,6 +39,23 @@ def check_study(campaign: Campaign) -> None:
     limited = campaign.uses("true_mag_limit", "none")
     if not limited and not set(cube.values("completeness")) <= {FOLLOW, "none"}:
         raise InputError("analysis.completeness has no effect without truth.mag_limit.")
+    believed = set(cube.values("mag_limit")) - {FOLLOW, "none"}
+    if believed and "none" in cube.values("true_mag_limit"):
+        raise InputError(
+            "analysis.mag_limit is the analyst's belief about truth.mag_limit, so that must be a "
+            "number too. For a complete catalogue, give one that hides no galaxy."
+        )
+    if believed - set(cube.values("true_mag_limit")) and cube.values("completeness") == ["none"]:
+        raise InputError('analysis.mag_limit has no effect with completeness = "none".')
+    if campaign.study.has_detector:
+        _check_observing_run(campaign)
+    else:
+        for key in ("true_masses", "masses", "true_hosts", "hosts"):
+            if set(cube.values(key)) - {FOLLOW, TRUTH[key.removeprefix("true_")].default}:
+                raise InputError(
+                    f"{study_key(key)} has no effect without a detector. Set events.detector to "
+                    '"O3", "O4", "O5" or a named one.'
+                )
     for key in ("true_sky_selection", "sky_selection"):
         if "pooled" in cube.values(key) and not isotropic:
             raise InputError(f"{study_key(key)} has no effect without a [[los]] that is isotropic.")
@@ -53,14 +73,43 @@ def check_study(campaign: Campaign) -> None:
                 raise InputError(f"catalog.{key} has no effect, as the study reads no file.")
 
 
+def _check_observing_run(campaign: Campaign) -> None:
+    if (n_gw := max(campaign.cube.values("n_gw"))) > MAX_RUN_EVENTS:
+        raise InputError(
+            f"events.n_gw is {n_gw:,}; with a detector the limit is {MAX_RUN_EVENTS:,}."
+        )
+    if campaign.uses("true_double_count", False):
+        raise InputError(
+            "truth.double_count does not combine with a detector: it is defined for the density "
+            'along one line of sight. Leave it out, or use detector = "distance".'
+        )
+    for entry in campaign.study.los:
+        if entry.isotropic:
+            raise InputError(
+                f"[[los]] {entry.name!r}: isotropic does not combine with a detector, whose events "
+                "come from the whole sky already. Leave it out, and give the survey's area."
+            )
+    for _, truth, analysis in campaign.analysis_cases:
+        if (truth.hosts, analysis.hosts) == ("everywhere", "catalog"):
+            for entry in campaign.study.los:
+                if (area_deg2(entry) or inf) < 41_252:
+                    raise InputError(
+                        f"[[los]] {entry.name!r} covers part of the sky, so with analysis.hosts = "
+                        '"catalog" the events outside it would have no possible host. Set '
+                        'truth.hosts = "catalog" too, or use the whole sky.'
+                    )
+
+
 def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
     where, universe = f"[[los]] {entry.name!r}", campaign.universe(entry)
-    if universe and (count := universe.expected_count(area_deg2(entry) or 0)) > MAX_GALAXIES:
+    if campaign.study.has_detector:
+        survey_sizes.check_entry(campaign, entry)
+    elif universe and (count := universe.expected_count(area_deg2(entry) or 0)) > MAX_GALAXIES:
         raise InputError(
             f"{where} would hold {count:,.0f} galaxies; the limit is {MAX_GALAXIES:,}. "
             "Make it smaller."
         )
-    if universe:
+    if universe and not campaign.study.has_detector:
         _check_edge(campaign, universe.z_range[1])
     if universe or entry.kind == "inline":
         needs = campaign.needs
@@ -71,7 +120,7 @@ def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
                 fix = "Add a list abs_mag" if column == "abs_mag" else "Use a file that has it"
                 raise InputError(f"{where} has no {column}, which {user} needs. {fix}.")
     if not (universe or set(campaign.cube.values("completeness")) <= {FOLLOW, "none"}):
-        if area_deg2(entry) is None:
+        if area_deg2(entry) is None and not campaign.study.has_detector:
             raise InputError(
                 f"{where} needs area_deg2, the sky that it covers, for completeness from a "
                 "luminosity function."

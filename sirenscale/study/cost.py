@@ -27,6 +27,9 @@ _TABLE = 8e-4  # at sigma_dl = 0.2
 _DETECTION, _TOEPLITZ = 1.2e-8, 8e-9  # for each element
 _VALUE_STORED, _VALUE_SUMMED = 6e-9, 1e-8
 _SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 0.1
+# With a detector: for each event, to simulate it and find its pixels and then for each analysis;
+# and for a truth's or an analysis's tables of masses.
+_RUN_EVENT, _RUN_ANALYSIS, _RUN_TABLES = 7e-6, 9e-6, 0.02
 _FAMILY_MODELS = {1: 40, 2: 900}  # by the number of ranges
 
 
@@ -90,6 +93,8 @@ def of_cell(
 
 def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
     """The cost of all configurations of `cube` on one line of sight."""
+    if campaign.study.has_detector:
+        return _run_cost(campaign, cube)
     whole, most, members = size
     thresholds, n_gw = len(cube.values("threshold")), max(cube.values("n_gw"))
     posteriors = thresholds * len(cube.values("n_gw"))
@@ -105,7 +110,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
         each += weighing * isinstance(truth.f_rate, HostFamily)
         for own in cube.combinations(*ANALYSIS_KEYS):
             analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
-            models, error = _models(analysis.f_rate), analysis.redshift_error
+            models, error = count_models(analysis.f_rate), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             each += posteriors * _posterior(cube, analysis, galaxies)
             if truth.redshift_error != EXACT and not analysis.is_full:
@@ -117,7 +122,22 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
     return Cost(setup, each + sum(observed.values()))
 
 
-def _models(f_rate: HostModel | HostFamily) -> int:
+def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
+    """For an observing run. Once its survey is set up, the number of galaxies does not matter."""
+    setup, each = 0.0, 0.0
+    events = len(cube.values("threshold")) * max(cube.values("n_gw"))
+    for cell in cube.combinations(*TRUTH_KEYS):
+        setup += _RUN_TABLES
+        each += _RUN_EVENT * events
+        each += _RUN_TABLES * isinstance(campaign.models.truth(cell).f_rate, HostFamily)
+        for own in cube.combinations(*ANALYSIS_KEYS):
+            analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
+            setup += _RUN_TABLES * count_models(analysis.f_rate)
+            each += _RUN_ANALYSIS * events * count_models(analysis.f_rate)
+    return Cost(setup, each)
+
+
+def count_models(f_rate: HostModel | HostFamily) -> int:
     """The number of host models at which an analysis evaluates its likelihood."""
     return _FAMILY_MODELS[len(f_rate.ranges)] if isinstance(f_rate, HostFamily) else 1
 
@@ -143,4 +163,4 @@ def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
     if analysis.is_full:
         sharpness = min(0.1 / analysis.detector.resolution, 2)
         seconds += _FULL * sharpness**2.5 if galaxies > 1 else _FULL_ONE_GALAXY
-    return float(seconds * (1 + _models(analysis.f_rate)) / 2)
+    return float(seconds * (1 + count_models(analysis.f_rate)) / 2)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
-from sirenscale.study.schema import Study
+from sirenscale.study.schema import Study, as_list
 
 Label = str | float | int | bool
 Labels = Mapping[str, Label]
@@ -20,13 +20,16 @@ Labels = Mapping[str, Label]
 ALWAYS = ("threshold", "n_gw", "f_rate")
 #: Settings that change the events or the catalogue.
 TRUTH_KEYS = ("subsample", "sigma_dl", "detector", *(f"true_{key}" for key in TRUTH))
-ANALYSIS_KEYS = tuple(ANALYSIS)
+#: Keys of [events] that [analysis] has too. There, their settings' names begin with assumed_.
+ASSUMED = ("detector", "sigma_dl")
+ANALYSIS_KEYS = (*ANALYSIS, *(f"assumed_{key}" for key in ASSUMED))
 
 
 def settings(study: Study) -> dict[str, Any]:
     """Each key that can be a dimension, under that dimension's name: a value, or a list."""
     truth: dict[str, Any] = dict(study.truth)
     analysis: dict[str, Any] = dict(study.analysis)
+    analysis |= {f"assumed_{key}": analysis.pop(key) for key in ASSUMED}
     for key, value in analysis.items():
         if value == FOLLOW and key in truth and not isinstance(truth[key], list):
             analysis[key] = truth[key]
@@ -46,16 +49,14 @@ def study_key(setting: str) -> str:
     if setting.startswith("true_"):
         return f"truth.{setting.removeprefix('true_')}"
     table = "analysis" if setting in ANALYSIS_KEYS else "events"
-    return f"{'catalog' if setting == 'subsample' else table}.{setting}"
+    return f"{'catalog' if setting == 'subsample' else table}.{setting.removeprefix('assumed_')}"
 
 
 def followed(setting: str) -> str | None:
     """The setting of the truth that a setting of the analysis can follow, if there is one."""
+    if setting.startswith("assumed_"):
+        return setting.removeprefix("assumed_")
     return f"true_{setting}" if f"true_{setting}" in TRUTH_KEYS else None
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def text(label: Label) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 
 from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import ALWAYS, Cube, as_list, followed, settings, study_key
-from sirenscale.study.schema import MODEL_TABLES, Study
+from sirenscale.study.cube import ALWAYS, Cube, followed, settings, study_key
+from sirenscale.study.schema import MODEL_TABLES, Study, as_list
 from sirenscale.study.selection import equivalent_label
 
 #: A study may gain these keys. The files are then read again, and their galaxies compared.
@@ -103,8 +103,8 @@ def _differs(one: Any, other: Any) -> bool:
 
 def _join_models(stored: Campaign, old: dict[str, Any], joined: dict[str, Any]) -> None:
     """A named model that stored cells use keeps its definition, even if the study drops it."""
-    for key, table in MODEL_TABLES.items():
-        keys = {key, f"true_{key}"} & settings(stored.study).keys()
+    for key, table in (MODEL_TABLES | {"detector": "detector"}).items():
+        keys = {key, f"true_{key}", f"assumed_{key}"} & settings(stored.study).keys()
         used = {label for name in keys for label in stored.cube.values(name)}
         for name in sorted(old[table].keys() & used):
             definition = joined[table].setdefault(name, old[table][name])

@@ -5,21 +5,27 @@ This turns the study's keys into a request to `sirenscale.catalogs`, which does 
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sirenscale.catalogs.file_report import FileReport, log_reports
-from sirenscale.catalogs.request import Cone, Interval, Pixels, Request
+from sirenscale.catalogs.request import MAX_PIXEL_AREA, Cone, Interval, Pixels, Request
 from sirenscale.errors import InputError
-from sirenscale.physics.galaxies import Galaxies
+from sirenscale.physics.galaxies import PIECE, Galaxies
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.file_keys import Bounds
 from sirenscale.study.file_paths import matching_files, require_files
-from sirenscale.study.lines_of_sight import pixels
+from sirenscale.study.lines_of_sight import cap, pixels
 from sirenscale.study.schema import LineOfSight
+
+#: The most galaxies in one survey of a study with a detector. So many take 3 GB of a process's
+#: memory while it reads them, and about 20 GB of disk.
+MAX_SURVEY_GALAXIES = 250_000_000
+# Narrower cones are cut together in one pass, in memory. At MICE's density this one has 3 million.
+_WIDE_CONE_DEG = 5
 
 
 def from_files(campaign: Campaign) -> list[str]:
@@ -34,9 +40,12 @@ def from_files(campaign: Campaign) -> list[str]:
 
 def needs(campaign: Campaign) -> dict[str, str]:
     """The columns that files must have besides z, each with what needs it."""
-    return campaign.needs | (
-        {"mag": "mag_limit"} if campaign.uses("true_mag_limit", "none") else {}
-    )
+    columns = dict(campaign.needs)
+    if campaign.uses("true_mag_limit", "none"):
+        columns["mag"] = "mag_limit"
+    if campaign.study.has_detector:
+        columns |= dict.fromkeys(("ra", "dec"), "a study with a detector")
+    return columns
 
 
 def stamps(campaign: Campaign) -> dict[str, str | None]:
@@ -55,10 +64,15 @@ def stamps(campaign: Campaign) -> dict[str, str | None]:
     }
 
 
-def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Galaxies]]:
+def read(
+    campaign: Campaign,
+    labels: Collection[str],
+    keep: Callable[[str, Galaxies], None] = lambda label, piece: None,
+) -> Iterator[tuple[str, Galaxies]]:
     """The label and galaxies of each of these lines of sight, with any optional columns.
 
-    All the pixels and cones of [catalog] are cut from its files together.
+    All the pixels and cones of [catalog] are cut from its files together. Of a survey that is
+    too large for one piece, only an even sample is given, after `keep` has been given each piece.
     """
     if not labels:
         return
@@ -68,6 +82,9 @@ def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Gal
     reports: list[FileReport] = []
     for label in labels:
         entry, file = campaign.entry(label), campaign.lines[label].file
+        if _is_read_in_pieces(campaign, label):
+            yield label, _sample_of_pieces(campaign, label, keep)
+            continue
         if file is None:
             to_cut[entry.name] = entry
             continue
@@ -83,6 +100,51 @@ def read(campaign: Campaign, labels: Collection[str]) -> Iterator[tuple[str, Gal
         for label, galaxies in cut_sky(require_files(path), request, regions):
             if label in wanted:
                 yield label, _with_depth(label, galaxies)
+
+
+def takes_whole_catalog(campaign: Campaign, entry: LineOfSight) -> bool:
+    """With a detector, an area that no pixel has stands for all of the files of [catalog]."""
+    is_cut = entry.kind == "pixels" and not campaign.universe(entry)
+    return campaign.study.has_detector and is_cut and (entry.area_deg2 or 0) > MAX_PIXEL_AREA
+
+
+def _is_read_in_pieces(campaign: Campaign, label: str) -> bool:
+    entry = campaign.entry(label)
+    is_wide = (entry.radius_deg or 0) >= _WIDE_CONE_DEG or takes_whole_catalog(campaign, entry)
+    return campaign.study.has_detector and (entry.kind == "files" or is_wide)
+
+
+def read_pieces(campaign: Campaign, label: str, *, log: bool = False) -> Iterator[Galaxies]:
+    """All the galaxies of a survey, in a pass of its own over its files."""
+    from sirenscale.catalogs import pieces
+    from sirenscale.catalogs.reader import CatalogReader
+
+    entry, path = campaign.entry(label), campaign.lines[label].file or campaign.study.catalog.path
+    assert path is not None
+    reader, count = CatalogReader(require_files(Path(path)), _request(campaign, entry)), 0
+    for piece in pieces.read_pieces(reader, cap(entry) if entry.radius_deg else None):
+        if (count := count + len(piece)) > MAX_SURVEY_GALAXIES:
+            raise InputError(
+                f"The line of sight {label!r} has more than {MAX_SURVEY_GALAXIES:,} galaxies, "
+                "which is the limit. Choose fewer with `where`, or with a cone."
+            )
+        yield piece
+    if log:
+        log_reports(reader.reports)
+
+
+def _sample_of_pieces(
+    campaign: Campaign, label: str, keep: Callable[[str, Galaxies], None]
+) -> Galaxies:
+    from sirenscale.catalogs.pieces import even_sample
+
+    def kept() -> Iterator[Galaxies]:
+        for number, piece in enumerate(read_pieces(campaign, label, log=True)):
+            if number or len(piece) == PIECE:
+                keep(label, piece)
+            yield piece
+
+    return _with_depth(label, even_sample(kept()))
 
 
 def _with_depth(label: str, galaxies: Galaxies) -> Galaxies:

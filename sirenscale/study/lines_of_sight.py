@@ -10,9 +10,13 @@ import numpy as np
 
 from sirenscale.catalogs.request import Pixels
 from sirenscale.errors import InputError
+from sirenscale.physics.footprint import Cap
 from sirenscale.study import seeds
 from sirenscale.study.file_paths import is_pattern, matching_files, require_files
 from sirenscale.study.schema import MAX_LINES, LineOfSight, Study
+
+#: The centre of a built-in survey that gives only its area, as (ra, dec) in degrees.
+DEFAULT_CENTRE = (180.0, 30.0)
 
 #: A label leaves out such a suffix together with the one before it, as in "a.csv.gz".
 _COMPRESSION = (".gz", ".bz2", ".xz", ".zst", ".lz4")
@@ -47,6 +51,12 @@ def area_deg2(entry: LineOfSight) -> float | None:
     if entry.radius_deg:
         return float(4 * np.pi * np.degrees(np.sin(np.radians(entry.radius_deg) / 2)) ** 2)
     return entry.area_deg2
+
+
+def cap(entry: LineOfSight) -> Cap:
+    """The sky that a cone covers, or a survey of a built-in universe."""
+    ra, dec = (entry.ra or 0, entry.dec or 0) if entry.radius_deg else DEFAULT_CENTRE
+    return Cap(ra, dec, area_deg2(entry) or 0)
 
 
 def expand(study: Study, known: Sequence[ResolvedLineOfSight] = ()) -> list[ResolvedLineOfSight]:

@@ -12,6 +12,8 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 from sirenscale.errors import InputError
 from sirenscale.physics.hosts import HostFamily, HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
+from sirenscale.physics.masses import Masses
+from sirenscale.physics.snr_detector import SnrDetector
 from sirenscale.study.file_keys import Column
 from sirenscale.study.validation import Table, Word, between
 
@@ -171,3 +173,63 @@ class SchechterTable(Table):
 
     def build(self) -> Schechter:
         return Schechter(**dict(self))
+
+
+class DetectorTable(Table):
+    place = "[detector.NAME]"
+
+    range_mpc: Annotated[float, between(1, 10**5, "Mpc")] = SnrDetector.range_mpc
+    """The whole network's range for neutron stars, in Mpc."""
+    turnover_mass: Annotated[float, between(1, 10**5, "solMass")] = SnrDetector.turnover_mass
+    """The detector-frame chirp mass above which the horizon stops growing, in solar masses."""
+    sigma_mass: Annotated[float, between(0.01, 1)] = SnrDetector.sigma_mass
+    """The error of ln chirp mass at an SNR of 8."""
+    sigma_theta: Annotated[float, between(0.01, 2)] = SnrDetector.sigma_theta
+    """The error of the orientation factor at an SNR of 8."""
+    area_deg2: Annotated[float, between(1e-3, 10**5, "deg2")] = SnrDetector.area_deg2
+    """The median 90% sky area of an event with an SNR of 12."""
+    area_scatter: Annotated[float, between(0, 3)] = SnrDetector.area_scatter
+    """The standard deviation of the area's natural logarithm."""
+
+    def build(self) -> SnrDetector:
+        return SnrDetector(**dict(self))
+
+
+Mass = Annotated[float, between(0.1, 1000, "solMass")]
+
+
+class MassTable(Table):
+    place = "[masses.NAME]"
+
+    alpha: Annotated[float, between(-5, 12)] = Masses.alpha
+    """The heavier mass follows a power law with the exponent -alpha."""
+    beta: Annotated[float, between(-4, 12)] = Masses.beta
+    """The exponent of the lighter mass's power law."""
+    m_min: Mass = Masses.m_min
+    """The least mass, in solar masses."""
+    m_max: Mass = Masses.m_max
+    """The greatest mass."""
+    delta_m: Annotated[float, between(0, 100, "solMass")] = Masses.delta_m
+    """The range of masses above m_min over which the density rises from 0."""
+    peak: Mass = Masses.peak
+    """The mean of the Gaussian peak in the heavier mass."""
+    peak_width: Mass = Masses.peak_width
+    """Its standard deviation."""
+    peak_fraction: Annotated[float, between(0, 1)] = Masses.peak_fraction
+    """The share of the peak, before the rise above m_min is applied."""
+
+    @model_validator(mode="after")
+    def _resolvable(self) -> Self:
+        if self.m_max < self.m_min + self.delta_m:
+            raise ValueError("m_max should be at least m_min + delta_m")
+        # The tables of `physics.masses` resolve nothing sharper than this.
+        if self.delta_m < 0.05 * self.m_min:
+            raise ValueError("delta_m should be at least 5% of m_min, so that the edge is smooth")
+        if self.peak_fraction and not self.m_min <= self.peak <= self.m_max:
+            raise ValueError("peak should lie between m_min and m_max, or peak_fraction be 0")
+        if self.peak_fraction and self.peak_width < 0.02 * self.peak:
+            raise ValueError("peak_width should be at least 2% of peak")
+        return self
+
+    def build(self) -> Masses:
+        return Masses(**dict(self))

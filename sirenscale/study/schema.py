@@ -9,10 +9,18 @@ from pydantic import Field, PrivateAttr, create_model, model_validator
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.detectors import BUILT_IN as DETECTORS
+from sirenscale.physics.detectors import PAPERS_DETECTOR
+from sirenscale.physics.snr_detector import BUILT_IN as SNR_DETECTORS
 from sirenscale.study import quantities
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.key_fields import Name, study_fields
-from sirenscale.study.models import HostTable, RedshiftErrorTable, SchechterTable
+from sirenscale.study.models import (
+    DetectorTable,
+    HostTable,
+    MassTable,
+    RedshiftErrorTable,
+    SchechterTable,
+)
 from sirenscale.study.validation import Axis, Table, Word, between, known
 
 MAX_LINES = 100_000
@@ -24,6 +32,8 @@ Redshift = Annotated[float, between(1e-5, MAX_REDSHIFT)]
 Density = Annotated[float, between(0.01, 1)]
 Subsample = Annotated[int, between(1, 10**9)] | Word[Literal["all"]]
 Threshold = Annotated[float, between(0.1, 10**6, "Mpc")]
+#: The threshold where a study gives none: in Mpc for the papers' model, and an SNR with a detector.
+DISTANCE_THRESHOLD, SNR_THRESHOLD = 1550.0, 12.0
 SigmaDl = Annotated[float, between(0.005, 1)]
 Hubble = Annotated[float, between(1, 1000, quantities.HUBBLE_UNIT)]
 Area = Annotated[float, between(1e-4, 41_253, "deg2")]
@@ -100,14 +110,28 @@ class LineOfSight(Reading):
 class EventsTable(Table):
     place = "[events]"
 
-    threshold: Axis[Threshold] = 1550.0
-    """Events are detected below this observed distance, in Mpc."""
+    threshold: Axis[Threshold] | None = None
+    """Events are detected below this observed distance, by default 1550 Mpc. With a detector they
+    are detected above this SNR, by default 12."""
     n_gw: Axis[Annotated[int, between(1, 100_000)]] = 200
     """Detected events in each realization."""
-    sigma_dl: Axis[SigmaDl] = 0.2
-    """The fractional distance error."""
+    sigma_dl: Axis[SigmaDl] | None = None
+    """The fractional distance error, by default 0.2. It does not go with a detector."""
     detector: Axis[Name] = "distance"
-    """The law of that error. "distance" is the papers' Gaussian."""
+    """The papers' "distance", which measures only that; or "O3", "O4", "O5" or a named detector."""
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def require_snr(threshold: float, key: str) -> None:
+    """Below 5, noise alone passes the threshold. Above 200, hardly any merger does."""
+    if not 5 <= threshold <= 200:
+        raise ValueError(
+            f"{key}: with a detector this is a signal-to-noise ratio from 5 to 200, not a "
+            f"distance. It is {threshold:g}"
+        )
 
 
 class PriorTable(Table):
@@ -136,6 +160,11 @@ class _TruthPlace(Table):
 
 class _AnalysisPlace(Table):
     place = "[analysis]"
+
+    detector: Axis[Name] = FOLLOW
+    """The detector that the analyst believes in. A list gives the axis assumed_detector."""
+    sigma_dl: Axis[SigmaDl | Word[Literal["truth"]]] = FOLLOW
+    """The distance error that the analyst believes in. A list gives the axis assumed_sigma_dl."""
 
 
 # The keys of these two tables are declared in physics/assumptions.py.
@@ -170,11 +199,48 @@ class Study(Table):
     f_rate: dict[Name, HostTable] = Field(default_factory=dict)
     redshift_error: dict[Name, RedshiftErrorTable] = Field(default_factory=dict)
     luminosity_function: dict[Name, SchechterTable] = Field(default_factory=dict)
+    detector: dict[Name, DetectorTable] = Field(default_factory=dict)
+    masses: dict[Name, MassTable] = Field(default_factory=dict)
     _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @property
+    def has_detector(self) -> bool:
+        """Whether this is an observing run, whose events have an SNR, a mass and a position."""
+        return as_list(self.events.detector)[0] not in DETECTORS
+
+    @model_validator(mode="after")
+    def _one_kind_of_event(self) -> Self:
+        events, built_in = self.events, [*DETECTORS, *SNR_DETECTORS]
+        analysis: Any = self.analysis
+        for name in self.detector:
+            if name.lower() in map(str.lower, (*built_in, FOLLOW)):
+                raise ValueError(f"[detector.{name}]: that name is built in. Choose another")
+        names = [*built_in, *self.detector]
+        events.detector = known(events.detector, names, "events.detector")
+        analysis.detector = known(analysis.detector, [*names, FOLLOW], "analysis.detector")
+        used = {*as_list(events.detector), *as_list(analysis.detector)} - {FOLLOW}
+        if (distances := used & DETECTORS.keys()) and used - distances:
+            raise ValueError(
+                f"the detectors {min(distances)!r} and {min(used - distances)!r} give different "
+                "kinds of event, so one study cannot have both. Write a study for each"
+            )
+        if not self.has_detector:
+            events.threshold = events.threshold or DISTANCE_THRESHOLD
+            events.sigma_dl = events.sigma_dl or PAPERS_DETECTOR.sigma_dl
+            return self
+        events.threshold = events.threshold or SNR_THRESHOLD
+        for threshold in as_list(events.threshold):
+            require_snr(threshold, "events.threshold")
+        if events.sigma_dl or analysis.sigma_dl != FOLLOW:
+            raise ValueError(
+                f"{'events' if events.sigma_dl else 'analysis'}.sigma_dl does not go with a "
+                "detector, where each event's error follows from its SNR. Leave it out, or set "
+                "sigma_theta in a [detector.NAME]"
+            )
+        return self
 
     @model_validator(mode="after")
     def _known_models(self) -> Self:
-        self.events.detector = known(self.events.detector, list(DETECTORS), "events.detector")
         for name, table in MODEL_TABLES.items():
             built_in, named = (TRUTH | ANALYSIS)[name].words, getattr(self, table)
             if taken := [own for own in named if own.lower() in (*built_in, FOLLOW)]:

@@ -1,6 +1,6 @@
 """The galaxies that each line of sight holds, whole or subsampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -36,9 +36,19 @@ class Sample:
 
 
 class Sky:
-    """The true galaxies of a campaign. `files` gives those of a line of sight that is in files."""
+    """The true galaxies of a campaign. `files` gives those of a line of sight that is in files.
 
-    def __init__(self, campaign: Campaign, files: Callable[[str], Galaxies]) -> None:
+    Of a survey that is too large for that, it gives an even sample, and `pieces` gives them all.
+    By default they are read from the survey's own files.
+    """
+
+    def __init__(
+        self,
+        campaign: Campaign,
+        files: Callable[[str], Galaxies],
+        pieces: Callable[[str], Iterator[Galaxies]] | None = None,
+    ) -> None:
+        self.pieces = pieces or partial(ingest.read_pieces, campaign)
         self.campaign, self._files = campaign, files
         self._resident = Cache(_RESIDENT_BYTES)
         self._facts: dict[tuple[str, Label], tuple[float, float, float]] = {}
@@ -48,6 +58,10 @@ class Sky:
         sample = self._sample(los, min((s for s in limits if isinstance(s, int)), default=None))
         self._facts[los, subsample] = (len(sample.galaxies), *sample.divergence)
         return sample.galaxies
+
+    def whole(self, los: str) -> Galaxies:
+        """Before any subsampling. Of a file that is read in pieces, this is an even sample."""
+        return self._sample(los, None).galaxies
 
     def facts(self, los: str, subsample: Label) -> tuple[float, float, float]:
         """The number of galaxies and the sample's two divergences, which outlast the galaxies."""

@@ -109,7 +109,7 @@ def _populations(sky: Sky, los: str, cell: Labels, truth: Truth) -> Iterator[Hos
 def _check_truths(sky: Sky, los: str) -> None:
     threshold = min(sky.campaign.cube.values("threshold"))
     for cell, truth in sky.campaign.truth_cases:
-        with _naming(los, cell, "true_f_rate", "true_z_max", "subsample"):
+        with naming(los, cell, "true_f_rate", "true_z_max", "subsample"):
             for hosts in _populations(sky, los, cell, truth):
                 hosts.require_in_range(threshold, *true_range(sky.campaign))
 
@@ -120,7 +120,7 @@ def _check_analyses(sky: Sky, los: str) -> None:
     for cell, truth, analysis in sky.campaign.analysis_cases:
         if analysis.completeness:
             continue
-        with _naming(los, cell, "f_rate", "z_max", "true_mag_limit", "subsample"):
+        with naming(los, cell, "f_rate", "z_max", "true_mag_limit", "subsample"):
             choice = CatalogChoice(los, los, cell["subsample"], truth.observation)
             galaxies = observer.cached(choice).load().galaxies
             if analysis.is_full:
@@ -152,7 +152,7 @@ def edge_share(sky: Sky, los: str) -> float:
 
 
 @contextmanager
-def _naming(los: str, cell: Labels, *keys: str) -> Iterator[None]:
+def naming(los: str, cell: Labels, *keys: str) -> Iterator[None]:
     """Puts the line of sight, and the labels of these keys, before the message of an error."""
     try:
         yield

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,26 @@ def _volumes(edges: Floats) -> Floats:
     return np.diff(MICE_COSMOLOGY.comoving_distance(edges) ** 3) * STERADIAN_PER_DEG2 / 3
 
 
+class Populations(NamedTuple):
+    """The kinds of galaxies in a universe, which differ in their clustering and luminosities."""
+
+    #: Relative to that of the density field.
+    bias: Floats
+    #: The luminosity function of each, as (population, magnitude).
+    per_magnitude: Floats
+    #: Each one's share of all galaxies.
+    shares: Floats
+    magnitudes: Magnitudes
+
+    @classmethod
+    def of(cls, bias: Floats, per_magnitude: Floats) -> "Populations":
+        totals, magnitudes = (
+            np.trapezoid(per_magnitude),
+            Magnitudes.tabulate(_ABS_MAG, per_magnitude),
+        )
+        return cls(bias, per_magnitude, totals / totals.sum(), magnitudes)
+
+
 class Universe(ABC):
     """Galaxies with MICE's cosmology and luminosities. Tables are built at their first use."""
 
@@ -41,16 +62,17 @@ class Universe(ABC):
     def edges(self) -> Floats:
         """The redshifts that divide `z_range` into thin cells."""
 
+    @property
+    @abstractmethod
+    def populations(self) -> Populations: ...
+
     @abstractmethod
     def mean_density(self, z: Floats) -> Floats:
         """The mean number of galaxies per (Mpc/h)³."""
 
     @abstractmethod
-    def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
-        """Draws each population's density in each cell, in units of the mean density of all.
-
-        Returns those densities, (population, cell), and the populations' magnitudes.
-        """
+    def _densities(self, area_deg2: float, rng: np.random.Generator) -> Floats:
+        """Draws the density as (population, cell), in units of the mean density of all."""
 
     @cached_property
     def _counts(self) -> Floats:
@@ -87,7 +109,7 @@ class Universe(ABC):
 
     def draw(self, area_deg2: float, rng: np.random.Generator) -> Galaxies:
         """The galaxies of a new line of sight, with the column `abs_mag`."""
-        density, magnitudes = self._populations(area_deg2, rng)
+        density, magnitudes = self._densities(area_deg2, rng), self.populations.magnitudes
         z, abs_mag = populate(self.edges, area_deg2 * self._counts * density, magnitudes, rng)
         return Galaxies(z, {"abs_mag": abs_mag}, area_deg2)
 
@@ -106,11 +128,11 @@ class Uniform(Universe):
         return np.full_like(z, MICE.faint_weight(np.array(-np.inf), 0.0))
 
     @cached_property
-    def _magnitudes(self) -> Magnitudes:
-        return Magnitudes.tabulate(_ABS_MAG, _PER_MAGNITUDE[None])
+    def populations(self) -> Populations:
+        return Populations.of(np.zeros(1), _PER_MAGNITUDE[None])
 
-    def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
-        return np.ones((1, 1)), self._magnitudes
+    def _densities(self, area_deg2: float, rng: np.random.Generator) -> Floats:
+        return np.ones((1, 1))
 
 
 class Clustered(Universe):
@@ -144,13 +166,10 @@ class Clustered(Universe):
         return density
 
     @cached_property
-    def _mixture(self) -> tuple[Floats, Floats, Magnitudes]:
-        """The two populations' biases, shares of all galaxies, and magnitudes."""
+    def populations(self) -> Populations:
         bias = np.array([self._bias.min(), self._bias.max()])
         second = np.interp(self._bias, bias, [0.0, 1.0])
-        densities = _PER_MAGNITUDE * np.array([1 - second, second])
-        totals = np.trapezoid(densities)
-        return bias, totals / totals.sum(), Magnitudes.tabulate(_ABS_MAG, densities)
+        return Populations.of(bias, _PER_MAGNITUDE * np.array([1 - second, second]))
 
     @cached_property
     def _field(self) -> Callable[[float], ConeField]:
@@ -158,9 +177,9 @@ class Clustered(Universe):
         distances = MICE_COSMOLOGY.comoving_distance(self.edges)
         return lru_cache(maxsize=32)(partial(ConeField.through, distances, bias=self.amplitude))
 
-    def _populations(self, area_deg2: float, rng: np.random.Generator) -> tuple[Floats, Magnitudes]:
-        bias, shares, magnitudes = self._mixture
-        return shares[:, None] * self._field(area_deg2).draw(bias, rng), magnitudes
+    def _densities(self, area_deg2: float, rng: np.random.Generator) -> Floats:
+        bias, _, shares, _ = self.populations
+        return shares[:, None] * self._field(area_deg2).draw(bias, rng)
 
 
 UNIVERSES: dict[str, Universe] = {"uniform": Uniform(), "clustered": Clustered()}

@@ -58,6 +58,16 @@ class Magnitudes:
             ln_share = np.log(_TAIL / _LEVELS) - rng.standard_exponential(len(rows))
             out[rows] = np.interp(ln_share, ln_brighter, self.abs_mag)
 
+    def ln_share_brighter(self, population: int, abs_mag: Floats) -> Floats:
+        """ln of the share of a population's galaxies that are brighter than `abs_mag`."""
+        return np.asarray(np.interp(abs_mag, self.abs_mag, self.ln_brighter[population]))
+
+    def draw_brighter(self, population: int, faintest: Floats, rng: np.random.Generator) -> Floats:
+        """A magnitude for each galaxy of a population, which is brighter than its `faintest`."""
+        ln_share = self.ln_share_brighter(population, faintest)
+        ln_share -= rng.standard_exponential(len(faintest))
+        return np.asarray(np.interp(ln_share, self.ln_brighter[population], self.abs_mag))
+
 
 def populate(
     edges: Floats, expected: Floats, magnitudes: Magnitudes, rng: np.random.Generator

@@ -6,7 +6,7 @@ import math
 import healpy as hp
 import numpy as np
 
-from sirenscale.catalogs.request import Pixels
+from sirenscale.catalogs.request import MAX_PIXEL_AREA, Pixels
 from sirenscale.catalogs.sky.footprint import Footprint
 from sirenscale.catalogs.sky.positions import SkyPositions, pixel_area
 from sirenscale.errors import InputError
@@ -14,18 +14,18 @@ from sirenscale.numerics.arrays import Ints, batches
 
 logger = logging.getLogger(__name__)
 
-#: In square degrees. The largest pixels have 3,438. Of the smallest, the sky holds 41 million.
-_MIN_AREA, _MAX_AREA = 0.001, 5000
+#: In square degrees. Of such pixels, the sky holds 41 million.
+_MIN_AREA = 0.001
 
 
 class PixelSearch:
     """The seed gives every pixel of the sky a random rank, and those of low rank are chosen."""
 
     def __init__(self, region: Pixels) -> None:
-        if not _MIN_AREA <= region.area_deg2 <= _MAX_AREA:
+        if not _MIN_AREA <= region.area_deg2 <= MAX_PIXEL_AREA:
             raise InputError(
                 f"los '{region.name}': area_deg2 = {region.area_deg2:g} is no size for a HEALPix "
-                f"pixel. Give {_MIN_AREA} to {_MAX_AREA}, or use a cone."
+                f"pixel. Give {_MIN_AREA} to {MAX_PIXEL_AREA}, or use a cone."
             )
         # Outside NESTED order, nside need not be a power of two.
         self.region, self.nside = region, round(math.sqrt(pixel_area(1) / region.area_deg2))

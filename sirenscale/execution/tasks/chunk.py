@@ -1,8 +1,9 @@
 """One chunk of the cube in memory: what it lacks, and filling that in."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from sirenscale.execution.tasks import pieces
 from sirenscale.execution.tasks.experiment import Experiment
 from sirenscale.execution.tasks.pieces import Box
 from sirenscale.inference.likelihood import H0Points
+from sirenscale.numerics.arrays import Ints
 from sirenscale.store import variables
 from sirenscale.store.files import Writer
 from sirenscale.store.ledger import Failure
@@ -22,6 +24,10 @@ from sirenscale.store.zarr_internals import open_array
 from sirenscale.study import cost
 from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Labels
 from sirenscale.study.observing import Observer
+
+if TYPE_CHECKING:
+    from sirenscale.execution.tasks.run_experiment import RunExperiment
+    from sirenscale.study.observing_runs import ObservingRuns
 
 #: A place in a chunk along some of its dimensions.
 Position = dict[str, int]
@@ -37,6 +43,7 @@ class Workspace:
         self.observer, self.stored_H0 = Observer(self.sky), H0Points(self.campaign.cube.H0)
         names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
         self.arrays = {name: open_array(writer, name) for name in names}
+        self._staging = writer.staging
         counts = {los: held.count for los, held in manifest.holdings.items()}
         self._sizes = cost.sky_sizes(self.campaign, counts)
         self._costs: dict[object, cost.Cost] = {}
@@ -48,6 +55,24 @@ class Workspace:
         if key not in self._costs:
             self._costs[key] = cost.of_cell(self.campaign, size, cell, thresholds, n_gw)
         return self._costs[key]
+
+    @cached_property
+    def runs(self) -> "ObservingRuns":
+        """For a study with a detector. Its modules import numba, which other studies do without."""
+        from sirenscale.store.scratch_folder import ScratchFolder
+        from sirenscale.study.observing_runs import ObservingRuns
+        from sirenscale.study.surveys import Surveys
+
+        return ObservingRuns(Surveys(self.sky, ScratchFolder(self._staging)))
+
+    def experiment(
+        self, cell: Labels, realizations: Ints, thresholds: Sequence[float], n_gw: Sequence[int]
+    ) -> "Experiment | RunExperiment":
+        if not self.campaign.study.has_detector:
+            return Experiment(self.observer, cell, realizations, thresholds, n_gw)
+        from sirenscale.execution.tasks.run_experiment import RunExperiment
+
+        return RunExperiment(self.runs, cell, realizations, thresholds, n_gw)
 
 
 class Chunk:
@@ -115,8 +140,7 @@ class Chunk:
         """Fills a box for analyses that share their line of sight, truth and so their events."""
         shells = sorted(box.n_gw, key=self._labels["n_gw"].__getitem__)
         cells = [self._cube.fixed | self._labels_at(position) for position in positions]
-        experiment = Experiment(
-            self._space.observer,
+        experiment = self._space.experiment(
             cells[0],
             self._region["realization"].start + np.array(box.realizations),
             [self._labels["threshold"][column] for column in box.thresholds],
@@ -188,4 +212,6 @@ class Chunk:
         cell = self._cube.fixed | self._labels_at(position)
         if self._space.campaign.lines[cell["los"]].isotropic:
             return np.nan, np.nan, np.nan
+        if self._space.campaign.study.has_detector:
+            return self._space.runs.surveys.facts(cell["los"], cell["subsample"])
         return self._space.sky.facts(cell["los"], cell["subsample"])

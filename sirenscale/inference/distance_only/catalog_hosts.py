@@ -154,10 +154,12 @@ class CatalogHosts:
     def _hidden(self) -> HostDistribution:
         """The hosts that the completeness correction adds."""
         completeness = self.analysis.completeness
-        if completeness is None:
+        if completeness is None or self.analysis.mag_limit == np.inf:
             return NO_HOSTS
         function = completeness if isinstance(completeness, Schechter) else None
-        density = self.catalog.get(HiddenHosts(function, self.model.factors()[0]))
+        density = self.catalog.get(
+            HiddenHosts(function, self.model.factors()[0], self.analysis.mag_limit)
+        )
         panels = self._panels(density.z_range, density.scale)
         if not panels:
             return NO_HOSTS

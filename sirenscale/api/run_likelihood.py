@@ -1,0 +1,70 @@
+"""`ss.log_likelihood` with a detector: the likelihood of an observing run, on bare arrays."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from sirenscale.api.arguments import Call, read_vector
+from sirenscale.errors import InputError
+from sirenscale.inference.likelihood import Likelihood
+from sirenscale.inference.observing_run.events import RunEvents
+from sirenscale.inference.observing_run.likelihood import likelihood_of
+from sirenscale.inference.observing_run.numerator import Population
+from sirenscale.physics.hosts import HostModel, host_weights
+from sirenscale.physics.redshift_errors import EXACT
+from sirenscale.physics.snr_detector import Observed
+from sirenscale.study.checks import MAX_RUN_EVENTS
+from sirenscale.surveys.survey_density import SurveyDensity
+
+#: The least and the greatest value of each column. The limits of theta are far in its noise.
+_RANGES = {
+    "snr": (0, 1e12),
+    "chirp_mass": (1e-30, 1e6),
+    "theta": (-30, 30),
+    "ra": (-360, 360),
+    "dec": (-90, 90),
+    "area_deg2": (1e-30, np.inf),
+}
+
+
+def read_events(table: Any, threshold: float) -> RunEvents:
+    """From anything that gives columns by name: a dict, a Dataset, a DataFrame or a Table."""
+    columns = []
+    for name in Observed._fields:
+        try:
+            values = table[name]
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"With a detector, the events are a table with the columns "
+                f"{', '.join(Observed._fields)}, as ss.events gives it. There is no {name}."
+            ) from None
+        columns.append(read_vector(values, name, *_RANGES[name]))
+        if len(columns[-1]) != (count := len(columns[0])):
+            raise InputError(f"{name} has {len(columns[-1]):,} values, and snr has {count:,}.")
+    if count > MAX_RUN_EVENTS:
+        raise InputError(f"There are {count:,} events; the limit is {MAX_RUN_EVENTS:,}.")
+    if (quietest := columns[0].min(initial=np.inf)) < threshold:
+        raise InputError(f"snr holds {quietest:g}, which is below the threshold of {threshold:g}.")
+    observed = Observed(*(values[None, None] for values in columns))
+    return RunEvents(observed, np.array([threshold]), np.array([count]))
+
+
+def read_likelihood(call: Call) -> Likelihood[RunEvents]:
+    analysis, detector = call.analysis, call.analysis.snr_detector
+    assert detector is not None
+    if analysis.redshift_error != EXACT or analysis.completeness:
+        raise InputError(
+            "With a detector, ss.log_likelihood takes exact redshifts and a complete catalogue. "
+            "Run a study for redshift_error and completeness."
+        )
+    hosts = call.catalog.load().galaxies.below(analysis.z_max)
+    ra, dec = (read_vector(hosts.columns[name], name, *_RANGES[name]) for name in ("ra", "dec"))
+
+    @cache
+    def population(model: HostModel) -> Population:
+        weight = host_weights(model, hosts)
+        density = SurveyDensity.of_galaxies(hosts.z, ra, dec, weight, analysis.cosmology)
+        return Population(density, analysis.masses, detector, analysis.cosmology)
+
+    return likelihood_of(analysis.f_rate, detector, population)

@@ -1,0 +1,120 @@
+"""Simulating and analysing some realizations of an observing run."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from sirenscale.errors import InputError
+from sirenscale.inference.inference import Inference, Posteriors, joined
+from sirenscale.inference.likelihood import H0Points
+from sirenscale.inference.observing_run.events import RunEvents
+from sirenscale.inference.observing_run.likelihood import likelihood_of
+from sirenscale.numerics.arrays import Ints, batches
+from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.hosts import HostFamily, HostModel
+from sirenscale.physics.snr_detector import Observed
+from sirenscale.simulation.observing_run.detections import TrueValues, simulate
+from sirenscale.study import seeds
+from sirenscale.study.cube import Labels
+from sirenscale.study.observing_runs import ObservingRuns
+
+# The realizations of one batch have about this many events, or fewer if they are loud, because an
+# event's arrays grow with its SNR. That repays the cost of each call, and takes about 50 MB.
+_BATCH_EVENTS, _BATCH_SNR = 8000, 200_000
+
+
+class RunExperiment:
+    """The events of one survey under one truth, and their posteriors under any analysis.
+
+    `cell` gives the survey and the truth. `n_gw` must be in increasing order.
+    """
+
+    def __init__(
+        self,
+        runs: ObservingRuns,
+        cell: Labels,
+        realizations: Ints,
+        thresholds: Sequence[float],
+        n_gw: Sequence[int],
+    ) -> None:
+        campaign, los = runs.campaign, str(cell["los"])
+        self._seed, self._los, self._truth = campaign.study.seed, los, campaign.models.truth(cell)
+        self._mergers = partial(runs.mergers, los, cell["subsample"], self._truth)
+        self._population = partial(runs.population, los, cell["subsample"], self._truth)
+        self._realizations = realizations
+        self._thresholds, self._n_gw = np.array(thresholds, float), np.array(n_gw)
+        self.H0_true = seeds.true_H0(campaign.study, los, realizations)
+
+    def posteriors(
+        self, analyses: Sequence[Analysis], stored: H0Points
+    ) -> Iterator[Posteriors | InputError]:
+        """For each analysis in turn, its posteriors or the reason why it has none at all.
+
+        All analyses take one batch of events before the next, as they share much work on it.
+        """
+        parts: list[list[Posteriors]] = [[] for _ in analyses]
+        errors: dict[int, InputError] = {}
+        try:
+            for events, rows in self._batches():
+                for number, analysis in enumerate(analyses):
+                    if number not in errors:
+                        try:
+                            inference = self._inference(analysis)
+                            found = inference.posteriors(events, stored, self.H0_true[rows])
+                            parts[number].append(found)
+                        except InputError as error:
+                            errors[number] = error
+        except InputError as error:
+            errors = dict.fromkeys(range(len(analyses)), error)
+        for number, own in enumerate(parts):
+            yield errors.get(number) or joined(own)
+
+    def _inference(self, analysis: Analysis) -> Inference[RunEvents]:
+        assert analysis.snr_detector is not None
+        population = partial(self._population, analysis)
+        return Inference(likelihood_of(analysis.f_rate, analysis.snr_detector, population))
+
+    def _batches(self) -> Iterator[tuple[RunEvents, Ints]]:
+        """The events of one batch of realizations after another, with their rows."""
+        all_rows = np.arange(len(self._realizations))
+        size = _BATCH_EVENTS // (len(self._thresholds) * int(self._n_gw[-1]))
+        for rows in np.array_split(all_rows, -(-len(all_rows) // max(size, 1))):
+            observed, _ = self.simulate(rows)
+            events = RunEvents(observed, self._thresholds, self._n_gw)
+            for part in batches(
+                len(rows), max(int(len(rows) * _BATCH_SNR / observed.snr.sum()), 1)
+            ):
+                yield events[part], rows[part]
+
+    def simulate(self, rows: Ints) -> tuple[Observed, TrueValues]:
+        """The events (realization, threshold, event) of the realizations in these `rows`."""
+        are_drawn = isinstance(self._truth.f_rate, HostFamily)
+        tables = []
+        for own in np.split(rows, len(rows)) if are_drawn else [rows]:
+            mergers, by_threshold = self._mergers(self._host_model(own[0])), []
+            for threshold in self._thresholds.tolist():
+                generators = [self._generator("events", row) for row in own]
+                observed, true = simulate(
+                    mergers, self.H0_true[own], threshold, int(self._n_gw[-1]), generators
+                )
+                by_threshold.append([*observed, *true])
+            tables.append(np.stack(by_threshold, axis=2))
+        table, split = np.concatenate(tables, axis=1), len(Observed._fields)
+        return Observed(*table[:split]), TrueValues(*table[split:])
+
+    def _generator(self, purpose: str, row: int) -> np.random.Generator:
+        """All thresholds and truths share its numbers, so chance blurs their differences less."""
+        return seeds.generator(self._seed, "run", purpose, self._los, int(self._realizations[row]))
+
+    def _host_model(self, row: int) -> HostModel:
+        """The true one of a realization. Where it has ranges, they are drawn."""
+        if isinstance(model := self._truth.f_rate, HostFamily):
+            return model.at(self._generator("parameters", row).random(len(model.ranges)))
+        return model
+
+    def drawn_parameters(self) -> dict[str, float]:
+        """The values of the true host model's ranges in the first realization."""
+        family, model = self._truth.f_rate, self._host_model(0)
+        ranges = family.ranges if isinstance(family, HostFamily) else ()
+        return {name: getattr(model, name) for name, _, _ in ranges}

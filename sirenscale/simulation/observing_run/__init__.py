@@ -1,0 +1,1 @@
+"""Drawing events that have an SNR, a chirp mass and a place on the sky."""

@@ -1,0 +1,42 @@
+"""Where a survey's large arrays are kept while a study runs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+#: Gives the arrays. Those on disk take memory for as long as they are held, so hold them briefly.
+Kept = Callable[[], Arrays]
+
+
+class Scratch(Protocol):
+    def __call__(self, name: str, parts: Callable[[], Iterable[Arrays]]) -> Kept:
+        """The one-dimensional arrays that `parts` gives bit by bit, joined end to end.
+
+        `name` must say all that they depend on, since what is kept under it is not made again.
+        """
+
+
+def in_memory(name: str, parts: Callable[[], Iterable[Arrays]]) -> Kept:
+    """A `Scratch` for arrays that are used once. It remembers no name."""
+    lists = defaultdict(list)
+    for part in parts():
+        for key, values in part.items():
+            lists[key].append(values)
+    arrays = {key: np.concatenate(values) for key, values in lists.items()}
+    return lambda: arrays
+
+
+class InMemory:
+    """A `Scratch` for one process."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, Kept] = {}
+
+    def __call__(self, name: str, parts: Callable[[], Iterable[Arrays]]) -> Kept:
+        if name not in self._kept:
+            self._kept[name] = in_memory(name, parts)
+        return self._kept[name]
