@@ -41,6 +41,8 @@ def main(driver: Connection) -> None:
         import_module("sirenscale.execution.tasks.attempt")
         gc.freeze()  # otherwise each worker's collector would touch, and so copy, shared memory
         gc.enable()
+        # Where workers are spawned, Python cleans up after those that we kill. It need not say so.
+        sys.warnoptions.append("ignore:resource_tracker")
         address, count = driver.recv()
         _keep_running([_Worker(address, keys) for _ in range(count)], driver)
     for child in multiprocessing.active_children():
