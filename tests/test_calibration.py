@@ -93,6 +93,20 @@ def test_a_magnitude_limit_biases_H0_unless_the_catalogue_is_completed(tmp_path)
     assert uncorrected.mean() == pytest.approx(0.98, abs=0.015)
 
 
+def test_a_clustered_sky_needs_the_true_density_of_its_hidden_hosts(tmp_path):
+    study = {
+        "realizations": 300,
+        "catalog": {"kind": "clustered"},
+        "los": [{"name": "a", "area_deg2": 150}],
+        "events": {"threshold": 4250, "n_gw": 300},
+        "truth": {"mag_limit": 19, "f_rate": "fiducial"},
+        "analysis": {"completeness": ["truth", "mice"]},
+    }
+    rank = run(study, tmp_path)["rank"]
+    assert_uniform(rank.sel(completeness="truth"))
+    assert_biased(rank.sel(completeness="mice"), "high")
+
+
 @pytest.mark.parametrize(
     ("free", "fixed", "direction"),
     [

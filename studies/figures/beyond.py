@@ -46,6 +46,9 @@ FIGURES = {
     "completeness": lambda runs: ss.plot_bias(runs.results("completeness")),
     "free-hosts": free_hosts,
     "redshift-errors": redshift_errors,
+    "redshift-prior": lambda runs: ss.plot_bias(
+        runs.results("redshift-prior"), hue="redshift_prior"
+    ),
     "redshift-outliers": redshift_outliers,
     "matter-density": lambda runs: ss.plot_bias(runs.results("matter-density"), unit="percent"),
 }

@@ -4,6 +4,12 @@ import pytest
 from mocks import H0, detections, run, volume_limited
 
 import sirenscale as ss
+from sirenscale.inference.sky_trend import sky_trend
+from sirenscale.physics.assumptions import Observation
+from sirenscale.physics.hosts import BUILT_IN
+from sirenscale.study.campaign import Campaign
+from sirenscale.study.observing import CatalogChoice, Observer
+from sirenscale.study.sky import Sky
 
 SURVEY = {"area_deg2": 0.3, "k_correction": [0, 0.5], "depth": 0.8, "completeness": "mice"}
 
@@ -42,3 +48,29 @@ def test_a_line_of_sight_with_no_bright_galaxy_is_ordinary(tmp_path):
     assert np.isfinite(run(study, tmp_path)["log_posterior"]).all()
     with pytest.raises(ss.InputError, match=r"'a/000'.*no possible host"):
         run(study | {"analysis": {"completeness": "none"}}, tmp_path / "uncorrected")
+
+
+def test_left_out_it_is_the_true_luminosity_function_of_the_uniform_universe(tmp_path):
+    study = {
+        "realizations": 5,
+        "catalog": {"kind": "uniform"},
+        "los": [{"name": "a", "area_deg2": 1}],
+        "truth": {"mag_limit": 19.5, "f_rate": "fiducial", "Om0": 0.31},
+    }
+    named = run(study | {"analysis": {"completeness": "mice"}}, tmp_path / "named")
+    np.testing.assert_allclose(run(study, tmp_path)["rank"], named["rank"], atol=1e-3)
+
+
+def test_a_large_clustered_sky_has_a_mean_of_its_own_and_a_small_one_shows_none():
+    def trend(area_deg2):
+        study = {"catalog": {"kind": "clustered"}, "los": [{"name": "a", "area_deg2": area_deg2}]}
+        observer = Observer(Sky(Campaign.of(ss.load_study(study)), files=None))
+        catalog = observer.cached(CatalogChoice("a/000", "a/000", "all", Observation(mag_limit=15)))
+        whole, z = catalog.load(), np.linspace(0.6, 1.4, 2000)
+        mean = whole.population.hidden(BUILT_IN["uniform"], whole.limit)(z)[0]
+        factor = sky_trend([catalog], BUILT_IN["uniform"])(z)[0]
+        count = np.ptp(whole.complete.z.searchsorted([0.6, 1.4]))
+        return factor, np.trapezoid(mean * factor, z) / count
+
+    assert trend(50)[1] == pytest.approx(1, abs=0.004)
+    assert np.abs(trend(0.1)[0] - 1).max() < 1e-3

@@ -6,6 +6,9 @@ from scipy.special import logsumexp
 
 import sirenscale as ss
 from sirenscale.inference import marginal
+from sirenscale.inference.distance_only.events import DistanceEvents
+from sirenscale.inference.inference import Inference
+from sirenscale.inference.likelihood import Curves, H0Points, Likelihood
 
 H0 = np.linspace(40, 120, 81)
 
@@ -59,3 +62,25 @@ def test_an_integral_that_needs_too_many_nodes_fails(monkeypatch):
         ss.log_likelihood(
             dl, H0, z, None, 0.1, 4000, f_rate={"epsilon": {"min": -9, "max": 9}}, abs_mag=abs_mag
         )
+
+
+class Shifted(Likelihood):
+    """A Gaussian likelihood of H0 around 70 plus the sum of its parameters."""
+
+    def __init__(self, quantiles):
+        self.centre = 70 + 3 * np.sum(quantiles - 0.5)
+
+    def narrowest_width(self, events):
+        return 0.05
+
+    def curves(self, events, points):
+        values = -0.5 * ((points.values - self.centre) / 4) ** 2
+        return Curves(values.reshape(1, 1, 1, -1), np.zeros((1, 1, 1, 1)))
+
+
+def test_any_likelihood_can_be_marginalised_over_three_ranges():
+    inference = Inference(marginal.Marginalised(Shifted, 3))
+    events, stored = DistanceEvents.single(np.ones(1), 1), H0Points(np.array([40.0, 120.0]))
+    found = inference.posteriors(events, stored, np.array([70.0]))
+    assert found["std"].item() == pytest.approx(np.sqrt(4**2 + 3 * 3**2 / 12), rel=1e-4)
+    assert found["rank"].item() == pytest.approx(0.5, abs=1e-4)
