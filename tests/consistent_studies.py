@@ -139,6 +139,9 @@ class Case:
         hosts = 100 * MOST_EVENTS if certain else self.independent_hosts()
         self.n_gw = int(np.clip(hosts / 10, 1, MOST_EVENTS))
         realizations = int(np.clip(hosts / 5 / self.n_gw, 1, 50))
+        if keys["redshift_likelihood"] == "full" and self.sky == "uniform":
+            self.n_gw, realizations = 20, 1  # It needs no line if each realization has a new sky.
+        ranks //= 4 if keys["redshift_likelihood"] == "full" else 1  # It is slow.
         self.study = self._study(-(-ranks // realizations), self.n_gw, realizations)
         return self
 

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
 
 from sirenscale.numerics.arrays import Floats
 
@@ -58,7 +57,10 @@ class DistanceDetector(ABC):
 
 @dataclass(frozen=True)
 class GaussianDetector(DistanceDetector):
-    """The papers' detector: observed ~ Normal(true, sigma_dl × true)."""
+    """The papers' detector: observed ~ Normal(true, sigma_dl × true).
+
+    SciPy is imported where it is used, so that a study file can be checked without waiting for it.
+    """
 
     def log_likelihood(self, observed: Floats, true: Floats) -> Floats:
         """Gair et al. 2023, Eq. 21. It is computed in place, as the arrays are large."""
@@ -74,12 +76,18 @@ class GaussianDetector(DistanceDetector):
 
     def detection_probability(self, true: Floats, threshold: Floats | float) -> Floats:
         """Φ((threshold / true - 1) / sigma_dl) (Gair et al. 2023, Eq. 22, with its sign mended)."""
+        from scipy.special import ndtr
+
         return np.asarray(ndtr(self._margin(true, threshold)))
 
     def log_detection_probability(self, true: Floats, threshold: Floats | float) -> Floats:
+        from scipy.special import log_ndtr
+
         return np.asarray(log_ndtr(self._margin(true, threshold)))
 
     def observe(self, true: Floats, quantile: Floats) -> Floats:
+        from scipy.special import ndtri
+
         return np.asarray(true * (1 + self.sigma_dl * ndtri(quantile)))
 
     def narrowest_width(self, n_gw: int) -> float:
