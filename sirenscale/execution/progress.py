@@ -8,17 +8,19 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+#: The pause between two updates, in a log file and on a screen.
 _LOG_SECONDS, _SCREEN_SECONDS = 30, 0.25
 
 
 class ProgressBar:
-    """It goes by estimated time, `seconds` in all, as tasks differ in cost.
+    """Shows how far a run is. Tasks differ in cost, so it goes by their estimated `seconds`.
 
     A terminal gets a bar, a notebook a line that rewrites itself, and a log a line now and then.
     """
 
     def __init__(self, done: int, total: int, seconds: float, show: bool) -> None:
         self._first = self._done = done
+        self._failed = 0
         self._total, self._note, self._shown, self._show = total, "", "", show
         console = Console(stderr=True)
         self._notebook = console.is_jupyter
@@ -48,9 +50,10 @@ class ProgressBar:
         elif self._notebook and self._show:
             sys.stderr.write("\n")
 
-    def advance(self, posteriors: int, seconds: float) -> None:
-        """After a task: its new posteriors, and its share of the estimated time."""
+    def advance(self, posteriors: int, seconds: float, failed: int = 0) -> None:
+        """Adds finished and failed posteriors, and the time that was estimated for them."""
         self._done += posteriors
+        self._failed += failed
         self._bar.advance(self._task, seconds)
         self._update()
 
@@ -77,6 +80,8 @@ class ProgressBar:
 
     def _text(self, elapsed: float, last: bool) -> str:
         text = f"{self._done:,} of {self._total:,} posteriors"
+        if self._failed:
+            text += f", {self._failed:,} failed"
         if self._done > self._first:
             rate = (self._done - self._first) / elapsed
             text += f", {rate:,.{0 if rate >= 10 else 2}f}/s"

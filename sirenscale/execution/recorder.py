@@ -29,6 +29,8 @@ class Recorder:
     def __init__(self, writer: Writer, plan: Plan, ledger: Ledger, bar: ProgressBar) -> None:
         self._writer, self._plan, self._ledger, self._bar = writer, plan, ledger, bar
         self._arrays = cell_variables(plan.manifest.campaign)
+        #: For each chunk, the posteriors that are finished, or have failed in this run.
+        self._settled = ledger.done.copy()
         self._next_save, self._is_saved = 0.0, True
         self._lock, self._stop = Lock(), Event()
         self._thread = Thread(target=self._look_until_stopped, daemon=True)
@@ -45,8 +47,7 @@ class Recorder:
 
     def record(self, outcome: Outcome) -> None:
         with self._lock:
-            self._show(outcome.index, outcome.done, sum(f.posteriors for f in outcome.failures))
-            self._ledger.record(outcome)
+            self._take(outcome)
             self._save_if_due()
 
     def done(self, index: Index) -> int:
@@ -63,17 +64,22 @@ class Recorder:
                 self._save_if_due()
 
     def _take_partial_saves(self) -> None:
-        for index, done in partial_saves.counts(self._writer).items():
-            if done > self._ledger.done[index]:
-                self._show(index, done)
-                self._ledger.done[index] = done
+        for index, settled in partial_saves.counts(self._writer).items():
+            is_new = settled > self._settled[index]
+            if is_new and (outcome := partial_saves.read(self._writer, index, settled)):
+                self._take(outcome)
 
-    def _show(self, index: Index, done: int, failed: int = 0) -> None:
-        """Advances the bar to a chunk's new count, by those cells' share of the estimated time."""
-        new = done - int(self._ledger.done[index])
-        share = (new + failed) / int(self._plan.left[index])
-        self._bar.advance(new, share * self._plan.task_seconds[index])
-        self._is_saved = False
+    def _take(self, outcome: Outcome) -> None:
+        """The bar advances by the newly settled cells' share of their task's estimated time."""
+        index = outcome.index
+        new, finished = (
+            outcome.settled - self._settled[index],
+            outcome.done - self._ledger.done[index],
+        )
+        seconds = self._plan.task_seconds[index] * new / self._plan.left[index]
+        self._bar.advance(int(finished), seconds, failed=int(new - finished))
+        self._settled[index], self._is_saved = outcome.settled, False
+        self._ledger.record(outcome)
 
     def _save_if_due(self) -> None:
         if not self._is_saved and (start := monotonic()) > self._next_save:

@@ -41,6 +41,11 @@ class Outcome:
     done: int
     failures: list[Failure] = field(default_factory=list)
 
+    @property
+    def settled(self) -> int:
+        """The number of posteriors that are finished or have failed."""
+        return self.done + sum(failure.posteriors for failure in self.failures)
+
 
 class Ledger:
     """The number of finished posteriors in each chunk.

@@ -161,6 +161,6 @@ def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
         nodes += 20 * n_gw + min(galaxies, 200 * n_gw)
     seconds = _VALUE_SUMMED * nodes + _VALUE_STORED * len(cube.H0)
     if analysis.is_full:
-        sharpness = min(0.1 / analysis.detector.resolution, 2)
-        seconds += _FULL * sharpness**2.5 if galaxies > 1 else _FULL_ONE_GALAXY
+        sharpness = min(0.1 / analysis.detector.resolution, 5)  # there it reaches its limit
+        seconds += _FULL * sharpness**3 if galaxies > 1 else _FULL_ONE_GALAXY
     return float(seconds * (1 + count_models(analysis.f_rate)) / 2)

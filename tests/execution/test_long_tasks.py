@@ -10,6 +10,7 @@ import sirenscale as ss
 from sirenscale.execution.retries import ATTEMPTS
 from sirenscale.execution.tasks import attempt, chunk, task
 from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.inference.distance_only.full_likelihood import importance
 from sirenscale.store import partial_saves
 
 NEAR, _ = study()["los"]
@@ -114,3 +115,15 @@ def test_an_ordinary_chunk_is_one_piece(store):
     with before_each_piece(calls := mock.Mock()):
         ss.run(study(), store, workers=1)
     assert calls.call_count == ss.status(store)["tasks"]
+
+
+def test_status_shows_the_failures_of_a_task_that_is_still_running(store, monkeypatch):
+    monkeypatch.setattr(importance, "MAX_DRAWS", 0)
+    expected = iter(range(8))
+
+    def wait_for_status():
+        failed = next(expected)
+        until(lambda: ss.status(store)["failed"] == failed)
+
+    with before_each_piece(wait_for_status), pytest.raises(ss.RunError, match="8 of 8 posteriors"):
+        ss.run(STUDIES["the full likelihood"], store, workers=1)

@@ -73,8 +73,11 @@ def test_for_one_galaxy_only_the_full_likelihood_covers(tmp_path):
     np.testing.assert_array_equal(*rank.sel(true_redshift_error="0%"))
 
 
-def test_a_posterior_that_does_not_converge_fails_and_the_others_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(importance, "MAX_DRAWS", 4000)
+@pytest.mark.parametrize("limit", [("MAX_DRAWS", 4000), ("MAX_WORK", 3e9)], ids=str)
+def test_a_posterior_that_does_not_converge_fails_and_the_others_are_kept(
+    tmp_path, monkeypatch, limit
+):
+    monkeypatch.setattr(importance, *limit)
     study = {
         "realizations": 2,
         "los": [{"name": "few", "z": np.geomspace(0.02, 0.2, 8)}],

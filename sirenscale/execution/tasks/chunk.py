@@ -150,13 +150,12 @@ class Chunk:
         results = experiment.posteriors(analyses, self._space.stored_H0)
         inside = np.ix_(box.realizations, box.thresholds, shells)
         for position, found in zip(positions, results, strict=True):
-            missing, reasons = (
-                self._view(self.missing, position),
-                self._view(self._reasons, position),
-            )
+            missing = self._view(self.missing, position)
+            reasons = self._view(self._reasons, position)
             lacking = missing[inside]
             if isinstance(found, InputError):
                 reasons[inside] = str(found)
+                yield
                 continue
             is_whole = lacking.sum() == missing.size and shells == sorted(shells)
             for name, array in self.values.items():
@@ -173,14 +172,13 @@ class Chunk:
             yield
 
     def failures(self) -> Iterator[Failure]:
-        """The cells that are still missing after `compute`, with the reasons."""
+        """The cells that `compute` has tried in vain, with the reasons."""
         if not self.missing.any():
             return
         for position in self._positions(["los", *TRUTH_KEYS, *ANALYSIS_KEYS]):
-            missing, reasons = (
-                self._view(self.missing, position),
-                self._view(self._reasons, position),
-            )
+            missing = self._view(self.missing, position)
+            reasons = self._view(self._reasons, position)
+            missing = missing & reasons.astype(bool)
             for column, shell in np.argwhere(missing.any(axis=0)).tolist():
                 own, failed = reasons[:, column, shell], missing[:, column, shell]
                 labels = self._labels_at(position | {"threshold": column, "n_gw": shell})

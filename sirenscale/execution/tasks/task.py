@@ -38,11 +38,18 @@ def run_task(writer: Writer, index: Index, make_way: Callable[[], None]) -> Outc
     # With one thread, matrix products round the same way in every process.
     with _computing, _thread_pools().limit(limits=1):
         chunk = Chunk(workspace(writer), index)
-        saved, save_at = chunk.done, monotonic() + SAVE_SECONDS
+        saved, noted, save_at = chunk.done, 0, monotonic() + SAVE_SECONDS
         for _ in chunk.compute():
-            if monotonic() > save_at and saved < chunk.done:
-                _save_part(writer, chunk, index, saved)
-                saved, save_at = chunk.done, monotonic() + SAVE_SECONDS
+            if monotonic() > save_at:
+                # If this worker was cut off, another may have its task, and be further on.
+                if chunk.done > saved and chunk.done > chunk.count_stored():
+                    chunk.write_line_facts()
+                    chunk.write()
+                    saved = chunk.done
+                so_far = Outcome(index, chunk.done, list(chunk.failures()))
+                if so_far.settled > noted:
+                    partial_saves.note(writer, so_far, noted)
+                noted, save_at = so_far.settled, monotonic() + SAVE_SECONDS
         if chunk.done:  # also in a chunk that was finished, since these may be what was lost
             chunk.write_line_facts()
     if chunk.done > saved:
@@ -50,11 +57,3 @@ def run_task(writer: Writer, index: Index, make_way: Callable[[], None]) -> Outc
             make_way()
             chunk.write()
     return Outcome(index, chunk.done, list(chunk.failures()))
-
-
-def _save_part(writer: Writer, chunk: Chunk, index: Index, earlier: int) -> None:
-    # If this worker has lost its connection, another may have the same task, and be further on.
-    if chunk.done > chunk.count_stored():
-        chunk.write_line_facts()
-        chunk.write()
-        partial_saves.note(writer, index, chunk.done, earlier)

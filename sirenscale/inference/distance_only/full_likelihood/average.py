@@ -129,5 +129,5 @@ def _average(
     level = exact.peak(log_sums)
     of_draws = exact.for_draws(shared, used, most, level)
     to_draw = importance.UncertainGalaxies(z[used], own, weight[drawn], rate[used])
-    mean, ess = importance.average(of_draws, to_draw, grid, rng)
+    mean, ess = importance.average(of_draws, to_draw, grid, rng, lambda: exact.work)
     return mean + level, ess

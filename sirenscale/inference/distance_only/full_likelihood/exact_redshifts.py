@@ -12,6 +12,11 @@ from sirenscale.numerics.arrays import AnyFloats, Floats, Ints, batches
 from sirenscale.numerics.log_sums import log_sum, log_total, small_exp
 from sirenscale.physics.assumptions import Analysis
 
+# What a draw costs in double precision, and what it costs if its sums are so far below those of the
+# other draws that `log_sum` takes it alone. Both were measured, in units of the usual cost.
+_DOUBLE_COST, _ALONE_COST = 3, 40
+_ALONE_BELOW = np.log(1e-110)
+
 
 class ExactLikelihood:
     """The likelihood of one set of events, for many catalogues on the same redshifts `z`."""
@@ -19,6 +24,8 @@ class ExactLikelihood:
     def __init__(
         self, events: DistanceEvents, z: Floats, analysis: Analysis, points: H0Points, step: float
     ) -> None:
+        #: The terms that were summed for draws so far, with slow ones counted several times.
+        self.work = 0
         self._interpolate = points.interpolation(step)
         nodes, histogram = self._interpolate.nodes, events.histograms(step)[0]
         u, starts = histogram.products(nodes, step)
@@ -73,10 +80,14 @@ class ExactLikelihood:
             weight = np.hstack([weight, np.ones((len(weight), len(extra)))])
             # Single precision is twice as fast, but serves only while its floor is far away.
             sums = (weight / scale).astype(np.float32) @ kernel
+            self.work += kernel.size * len(weight)
             if sums.mean(axis=0).min() > 1e-12:
                 on_nodes = np.log(np.maximum(sums, 1e-35, out=sums)) @ combine + offset
             else:
-                on_nodes = log_sum(columns, weight) @ self._combine
+                log_sums = log_sum(columns, weight)
+                alone = (log_sums - log_sums.max(axis=0)).min(axis=1) < _ALONE_BELOW
+                self.work += kernel.size * (_DOUBLE_COST * len(weight) + _ALONE_COST * alone.sum())
+                on_nodes = log_sums @ self._combine
             on_nodes += self._offset - level
             return self._interpolate(on_nodes.astype(np.float32))
 

@@ -22,13 +22,17 @@ from sirenscale.numerics.arrays import AnyFloats, Floats, Ints
 from sirenscale.numerics.log_sums import log_total
 
 MAX_DRAWS = 1_023_000
+#: The most terms that one posterior may sum, which take about 40 s. A posterior cannot be saved in
+#: parts. The terms are counted, and not timed, so that every run gives up at the same draw.
+MAX_WORK = 1.5e12
 MIN_EFFECTIVE_DRAWS = 400
 #: How far the CDFs from the two halves of the draws may differ.
 MAX_DISAGREEMENT = 0.03
 FAILURE = (
     f"The full likelihood did not reach an effective sample size of {MIN_EFFECTIVE_DRAWS} and a "
-    f"stable CDF in {MAX_DRAWS:,} draws: the events fix the redshifts far better than the "
-    "catalogue does. Use fewer events, a larger sigma_dl or smaller redshift errors."
+    f"stable CDF in {MAX_DRAWS:,} draws, or in as many as take most of a minute: the events fix "
+    "the redshifts far better than the catalogue does. "
+    "Use fewer events, a larger sigma_dl or smaller redshift errors."
 )
 
 _FIRST_STAGE = 1000  # draws. Each stage has twice as many, so that ten add up to MAX_DRAWS.
@@ -90,11 +94,12 @@ def average(
     galaxies: UncertainGalaxies,
     grid: Grid,
     rng: np.random.Generator,
+    work: Callable[[], float],
 ) -> tuple[Floats, float]:
     """ln of the mean likelihood, and its effective sample size; NaN if it does not converge.
 
     `log_likelihood` takes host weights (draw, z) to curves (draw, H0), whose first points are the
-    nodes of the `grid`.
+    nodes of the `grid`. `work` gives the number of terms that it has summed so far.
     """
     z, probability, weight, rate = galaxies
     placed = probability.any(axis=1)
@@ -119,6 +124,8 @@ def average(
                 stage.add(drawn.take(possible, axis=1), curves)
             if stage.converged:
                 return log_total(stage.halves[0]) - np.log(count), effective_size(stage.log_weights)
+            if work() > MAX_WORK:
+                return np.array(np.nan), np.nan
         if stage.halves:
             proposal.refit(z, stage.best, stage.best_log_weight, stage.best_log_H0)
         spent += size
