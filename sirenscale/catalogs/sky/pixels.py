@@ -44,8 +44,8 @@ class PixelSearch:
         rows = rows[pixels[rows].astype(np.min_scalar_type(len(self._ranks))).argsort(stable=True)]
         pixels = pixels[rows]
         self._kept = np.union1d(self._kept, pixels[np.diff(pixels, prepend=-1) > 0])
-        # So many pixels are enough unless more than half of them lie on the footprint's edge.
-        if len(self._kept) > (enough := 2 * self.region.count + 50):
+        # So many pixels are enough unless a third or more of them lie on the footprint's edge.
+        if len(self._kept) > (enough := self.region.count * 3 // 2 + 50):
             self._kept = self._kept[self._ranks[self._kept].argsort()[:enough]]
             self._last_rank = self._ranks[self._kept[-1]]
         return rows, pixels
