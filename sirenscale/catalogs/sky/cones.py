@@ -25,8 +25,8 @@ class ConeSearch:
         for disc in self._discs:
             self._near[cells_in_cone(_SEARCH_NSIDE, *disc, inclusive=True)] = True
 
-    def find(self, positions: SkyPositions) -> tuple[Ints, Ints]:
-        """The rows of a batch that lie in each cone in turn, and the number of that cone."""
+    def find(self, positions: SkyPositions) -> tuple[Ints, Ints, Ints]:
+        """The rows in the cones, grouped by cone; the cones' numbers; and where each starts."""
         # The rows near any cone are sorted by latitude, so each cone tests only a band of them.
         rows = np.flatnonzero(self._near[positions.cells(_SEARCH_NSIDE)])
         rows = rows[np.argsort(positions.theta[rows])]
@@ -37,7 +37,7 @@ class ConeSearch:
             band = slice(*np.searchsorted(theta, [middle - radius, middle + radius + 1e-12]))
             chord = np.linalg.norm(points[band] - centre, axis=1)
             found.append(np.sort(rows[band][chord <= 2 * np.sin(radius / 2)]))
-        return np.concatenate(found), np.repeat(range(len(found)), [*map(len, found)])
+        return np.concatenate(found), np.arange(len(found)), np.cumsum([0, *map(len, found[:-1])])
 
 
 def covered_area(cone: Cone, footprint: Footprint) -> float:

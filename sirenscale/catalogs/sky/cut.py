@@ -64,10 +64,10 @@ def cut_sky(
 class _RowGroups:
     """Some rows of one batch, kept in the temporary file and grouped by their pixel or cone."""
 
-    def __init__(self, file: IO[bytes], keys: list[str], table: Floats, numbers: Ints) -> None:
-        """`table` has a column for each key. `numbers`, which are sorted, are its rows' groups."""
-        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-        self._file, self._keys, self._numbers = file, keys, numbers[starts]
+    def __init__(self, file: IO[bytes], keys: list[str], table: Floats, found: Sequence[Ints]):
+        """`table` has a column for each key, and `found` is what a search found in its rows."""
+        rows, self._numbers, starts = found
+        self._file, self._keys, table = file, keys, table.take(rows, axis=0)
         self._offsets = file.seek(0, io.SEEK_END) + 8 * len(keys) * np.append(starts, len(table))
         file.write(table.ravel().data)
 
@@ -88,6 +88,5 @@ def _read(
         positions, table = SkyPositions(rows["ra"], rows["dec"]), np.column_stack([*rows.values()])
         np.add.at(counts, positions.cells(FINEST_NSIDE), np.uint32(1))
         for search in searches:
-            found, numbers = search.find(positions)
-            groups[search].append(_RowGroups(file, [*rows], table.take(found, axis=0), numbers))
+            groups[search].append(_RowGroups(file, [*rows], table, search.find(positions)))
     return Footprint(counts), groups

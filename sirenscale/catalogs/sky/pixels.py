@@ -35,20 +35,23 @@ class PixelSearch:
         #: The pixels whose rows are kept, which are all those met so far up to this rank.
         self._kept, self._last_rank = np.empty(0, np.intp), np.float32(1)
 
-    def find(self, positions: SkyPositions) -> tuple[Ints, Ints]:
-        """The rows of a batch whose pixels are likely to be chosen, in order, and those pixels."""
+    def find(self, positions: SkyPositions) -> tuple[Ints, Ints, Ints]:
+        """The rows in the likely pixels, grouped by pixel; those pixels; and where each starts."""
         pixels = positions.pixels(self.nside)
         self._occupied[pixels] = True
-        rows = np.flatnonzero(self._ranks[pixels] <= self._last_rank)
+        rows = np.flatnonzero(self._ranks.take(pixels) <= self._last_rank)
         # NumPy sorts small integers many times faster than large ones.
-        rows = rows[pixels[rows].astype(np.min_scalar_type(len(self._ranks))).argsort(stable=True)]
-        pixels = pixels[rows]
-        self._kept = np.union1d(self._kept, pixels[np.diff(pixels, prepend=-1) > 0])
+        pixels = pixels.take(rows).astype(np.min_scalar_type(len(self._ranks)))
+        order = pixels.argsort(stable=True)
+        pixels = pixels.take(order)
+        starts = np.flatnonzero(np.append(len(rows) > 0, pixels[1:] != pixels[:-1]))
+        pixels = pixels[starts].astype(np.intp)
+        self._kept = np.union1d(self._kept, pixels)
         # So many pixels are enough unless a third or more of them lie on the footprint's edge.
         if len(self._kept) > (enough := self.region.count * 3 // 2 + 50):
             self._kept = self._kept[self._ranks[self._kept].argsort()[:enough]]
             self._last_rank = self._ranks[self._kept[-1]]
-        return rows, pixels
+        return rows.take(order), pixels, starts
 
     def aim_at_missed(self, chosen: Ints) -> bool:
         """Whether rows of the chosen pixels were passed over. If so, `find` will now keep them."""
