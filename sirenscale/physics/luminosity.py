@@ -1,6 +1,6 @@
 """Luminosity functions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,13 +14,17 @@ LN_L_PER_MAG = 0.4 * np.log(10)
 class Schechter:
     """dn = φ* x^α e^(-x) dx with x = L/L*, for galaxies brighter than `M_faint` (Schechter 1976).
 
-    `phi_star` is in h³/Mpc³, and magnitudes are M - 5 log h.
+    `phi_star` is in h³/Mpc³, and magnitudes are M - 5 log h. At the redshift z, M* has become
+    M* - Q z and φ* has become φ* 10^(0.4 P z) (Lin et al. 1999), while `M_faint` stays. Only
+    `faint_weight_at` takes a redshift. The other methods are for z = 0.
     """
 
     phi_star: float
     M_star: float
     alpha: float
     M_faint: float
+    Q: float = 0.0
+    P: float = 0.0
 
     def luminosity(self, abs_mag: Floats | float) -> Floats:
         """x = L/L*."""
@@ -55,6 +59,19 @@ class Schechter:
         panel = np.searchsorted(edges, span, side="right") - 1
         weight: Floats = below[panel] + gauss_legendre(integrand, edges[panel], span, 6)
         return weight
+
+    def faint_weight_at(self, z: Floats, limit: Floats, epsilon: float) -> Floats:
+        """`faint_weight` at the redshifts `z`, each with its own `limit`.
+
+        The weight x^ε is still in units of today's L*, so it grows as galaxies brighten.
+        """
+        shift = self.Q * z
+        # Brightening all galaxies is the same as moving both ends of the integral the other way.
+        ends = np.minimum(limit, self.M_faint) + shift, self.M_faint + shift
+        deeper = replace(self, M_faint=float(np.max(ends[1], initial=self.M_faint)))
+        beyond_limit, beyond_faintest = (deeper.faint_weight(end, epsilon) for end in ends)
+        growth = np.exp(LN_L_PER_MAG * (self.P * z + epsilon * shift))
+        return np.asarray(growth * np.maximum(beyond_limit - beyond_faintest, 0))
 
 
 #: The r-band luminosity function of the MICE v1 catalogue.

@@ -54,4 +54,4 @@ class MagnitudeLimit:
         """φ* ∫ x^(α+ε) e^(-x) dx over the galaxies beyond the limit at each z, in h³/Mpc³."""
         # The catalogue's weights take L* from MICE, and this function may have another.
         rescale = 10 ** (-0.4 * epsilon * (function.M_star - MICE.M_star))
-        return np.asarray(rescale * function.faint_weight(self.absolute(z), epsilon))
+        return np.asarray(rescale * function.faint_weight_at(z, self.absolute(z), epsilon))

@@ -164,6 +164,10 @@ class SchechterTable(Table):
     """The slope at the faint end."""
     M_faint: Annotated[float, between(-26, -5, "mag")] = MICE.M_faint
     """The faintest galaxy that can host a merger, as M - 5 log h."""
+    Q: Annotated[float, between(-3, 3)] = 0
+    """The evolution of the luminosities: M_star becomes M_star - Q z."""
+    P: Annotated[float, between(-3, 3)] = 0
+    """The evolution of the density: phi_star is multiplied by 10^(0.4 P z)."""
 
     @model_validator(mode="after")
     def _has_galaxies(self) -> Self:

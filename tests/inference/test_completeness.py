@@ -1,7 +1,7 @@
 import direct
 import numpy as np
 import pytest
-from mocks import H0, detections, run, volume_limited
+from mocks import H0, detections, run, uniformity, volume_limited
 
 import sirenscale as ss
 from sirenscale.inference.sky_trend import sky_trend
@@ -74,3 +74,18 @@ def test_a_large_clustered_sky_has_a_mean_of_its_own_and_a_small_one_shows_none(
 
     assert trend(50)[1] == pytest.approx(1, abs=0.004)
     assert np.abs(trend(0.1)[0] - 1).max() < 1e-3
+
+
+def test_evolution_that_the_universe_lacks_biases_H0(tmp_path):
+    study = {
+        "realizations": 200,
+        "catalog": {"kind": "uniform"},
+        "los": [{"name": "a", "area_deg2": 5}],
+        "events": {"threshold": 4250},
+        "luminosity_function": {"still": {"Q": 0}, "brighter": {"Q": 1}, "denser": {"P": 1}},
+        "truth": {"mag_limit": 19.5},
+        "analysis": {"completeness": ["still", "brighter", "denser"]},
+    }
+    still, *evolving = run(study, tmp_path)["rank"].squeeze()
+    assert uniformity(still) > 1e-3
+    assert all(uniformity(rank) < 1e-6 and rank.mean() < 0.5 for rank in evolving)

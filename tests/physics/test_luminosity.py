@@ -49,3 +49,15 @@ def test_faint_weight_falls_at_the_rate_of_the_luminosity_function():
     limits = np.linspace(-23, -19, 1000).reshape(10, 100)
     fall = (MICE.faint_weight(limits - 1e-5, 2.25) - MICE.faint_weight(limits + 1e-5, 2.25)) / 2e-5
     np.testing.assert_allclose(fall, MICE.per_magnitude(limits, 2.25), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("Q", "P"), [(1.6, 0.2), (-1.0, 2.0), (3.0, -3.0)])
+@pytest.mark.parametrize("epsilon", [0, 2.25])
+def test_an_evolving_function_is_a_plain_one_at_each_redshift(Q, P, epsilon):
+    z, limits = np.array([0.0, 0.3, 1.4, 0.5]), np.array([-20.0, -21.0, -24.0, -17.0])
+    found = replace(MICE, Q=Q, P=P).faint_weight_at(z, limits, epsilon)
+    for own, limit, weight in zip(z, limits, found, strict=True):
+        M = np.linspace(min(limit, MICE.M_faint), MICE.M_faint, 20_001)
+        then = replace(MICE, M_star=MICE.M_star - Q * own, phi_star=0.0149 * 10 ** (0.4 * P * own))
+        expected = np.trapezoid(then.per_magnitude(M) * MICE.luminosity(M) ** epsilon, M)
+        assert weight == pytest.approx(expected, rel=1e-6)
