@@ -24,7 +24,7 @@ from sirenscale.numerics.log_sums import log_total
 MAX_DRAWS = 1_023_000
 #: The most terms that one posterior may sum, which take about 40 s. A posterior cannot be saved in
 #: parts. The terms are counted, and not timed, so that every run gives up at the same draw.
-MAX_WORK = 1.5e12
+MAX_WORK = 7e11
 MIN_EFFECTIVE_DRAWS = 400
 #: How far the CDFs from the two halves of the draws may differ.
 MAX_DISAGREEMENT = 0.03
