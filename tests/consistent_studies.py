@@ -157,12 +157,13 @@ def p_value(ranks):
     return min(1, 2 * min(uniformity(ranks), of_mean))
 
 
-if __name__ == "__main__":
+def sweep(kind):
+    """Runs cases of this `kind` with the seeds of the command line, and judges them together."""
     p_values, scores = [], []
     for seed in range(*map(int, sys.argv[1:])):
         with tempfile.TemporaryDirectory() as folder:
             try:
-                case = Case(seed, folder).size()
+                case = kind(seed, folder).size()
                 ranks = case.ranks()
             except ss.InputError as refusal:
                 print(seed, "refused:", refusal, flush=True)
@@ -177,3 +178,7 @@ if __name__ == "__main__":
         f"mean ranks are {np.mean(scores):+.2f} from 0.5, with a scatter of {np.std(scores):.2f}."
     )
     sys.exit(int(min(p_values) < 0.01 / len(p_values)))
+
+
+if __name__ == "__main__":
+    sweep(Case)

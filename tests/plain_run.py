@@ -144,13 +144,13 @@ def log_numerator(event, H0, z, weights, detector, masses, Om0):
 
 
 @cache
-def _log_chance(threshold):
+def _log_probability(threshold):
     """ln ∫ dθ p(θ) Φ(θ best - threshold), as a function of ln best."""
     log_best = np.log(threshold) + np.sinh(np.linspace(-6.5, 6.5, 700)) / 12
     noise = np.linspace(-10, 10, 801)[:, None]
     least = ((threshold - noise) / np.exp(log_best)).clip(0, 1)
-    chance = (stats.norm.pdf(noise) * (1 - least) ** 4 * (1 + 4 * least)).sum(axis=0) / 40
-    return CubicSpline(log_best, np.log(chance + ndtr(-threshold) + 1e-25))
+    probability = (stats.norm.pdf(noise) * (1 - least) ** 4 * (1 + 4 * least)).sum(axis=0) / 40
+    return CubicSpline(log_best, np.log(probability + ndtr(-threshold) + 1e-25))
 
 
 def log_denominator(H0, z, weights, detector, threshold, masses, Om0):
@@ -158,7 +158,9 @@ def log_denominator(H0, z, weights, detector, threshold, masses, Om0):
     prior = np.outer(weights, chirp_density(m, masses) * m)
     log_best = np.log(best_snr(np.outer(1 + z, m), distance(z, 1, Om0)[:, None], detector))
     nodes = np.linspace(np.log(H0.min()), np.log(H0.max()) + 1e-6, 40)
-    values = [np.sum(prior * np.exp(_log_chance(threshold)(log_best + node))) for node in nodes]
+    values = [
+        np.sum(prior * np.exp(_log_probability(threshold)(log_best + node))) for node in nodes
+    ]
     return CubicSpline(nodes, np.log(values))(np.log(H0))
 
 

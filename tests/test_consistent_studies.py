@@ -62,7 +62,8 @@ LEAST_P = 1e-3 / (len(STUDIES) + len(RANDOM) + 1)
 
 
 def test_the_sweep_draws_every_key_of_the_truth():
-    assert TRUTH.keys() == assumptions.TRUTH.keys()
+    """Those that need a detector are drawn in `consistent_runs`."""
+    assert TRUTH.keys() == assumptions.TRUTH.keys() - {"masses", "hosts"}
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sirenscale.numerics.arrays import Floats, Ints
 
 #: `sharpening` reads this many nodes on either side.
-SHARPENING_REACH = 4
+SHARPENING_MARGIN = 4
 
 
 def step(level: int) -> float:

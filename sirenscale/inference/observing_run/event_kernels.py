@@ -20,7 +20,7 @@ from sirenscale.physics.snr_detector import SnrDetector
 
 #: How many standard deviations of each observed value the first try and each refinement cover.
 #: At the last, a term is as small as double precision allows.
-REACH = (7.5, 12.0, 22.0, 36.0)
+DEVIATIONS = (7.5, 12.0, 22.0, 36.0)
 #: A louder event is analysed with the errors of this SNR, which are 0.02% in distance. Only hosts
 #: within a few Mpc give one, and its lattice would otherwise have no bound.
 LOUDEST = 10_000.0
@@ -49,7 +49,7 @@ def mass_step(detector: SnrDetector, level: int) -> float:
     return splines.step(level) * min(0.8 * 8 * detector.sigma_mass / resolution(detector), 1.2)
 
 
-class MassTable(NamedTuple):
+class BlurredMasses(NamedTuple):
     """The blurred p(ln m) at ln m = start + k × spacing. It is 0 at both ends."""
 
     start: float
@@ -60,7 +60,7 @@ class MassTable(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def mass_table(masses: Masses, step: float) -> MassTable:
+def blurred_masses(masses: Masses, step: float) -> BlurredMasses:
     """For mass nodes that lie `step` apart."""
     log_mass, density = chirp_mass_density(masses)
     stride = int(np.clip(step / _FINEST_MASS_TABLE, 1, 32))
@@ -70,7 +70,9 @@ def mass_table(masses: Masses, step: float) -> MassTable:
     offsets = np.arange(-int(20 * blur), int(20 * blur) + 1)
     gaussian = np.exp(-0.5 * (offsets / blur) ** 2)
     blurred = np.convolve(np.interp(points, log_mass, density), gaussian / gaussian.sum())
-    return MassTable(points[0] + spacing * (offsets[0] - 2), spacing, stride, np.pad(blurred, 2))
+    return BlurredMasses(
+        points[0] + spacing * (offsets[0] - 2), spacing, stride, np.pad(blurred, 2)
+    )
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,10 @@ class EventKernels:
         extent: tuple[int, int],
     ) -> Self:
         """`extent` has the least and the greatest node of h minus node of x that can occur."""
-        step, reach, log_mass = splines.step(level), REACH[refinement], np.log(chirp_mass)
+        step, deviations, log_mass = splines.step(level), DEVIATIONS[refinement], np.log(chirp_mass)
         capped = np.minimum(snr, LOUDEST)
         weight, shift, variance = _mass_nodes(
-            log_mass, detector.mass_error(capped), detector, mass_step(detector, level), reach
+            log_mass, detector.mass_error(capped), detector, mass_step(detector, level), deviations
         )
         shift /= step
         log_loudness = detector.log_loudness(log_mass) + np.log(capped / snr)
@@ -111,10 +113,10 @@ class EventKernels:
         # Toward θ = 0, F falls only as 1 / A². That tail is cut, and the likelihood checks the cut.
         error, inside = detector.theta_error(capped), theta.clip(0, 1)
         tail = np.minimum(np.maximum(inside, error), 1) / 30 ** (1 + refinement)
-        low = np.maximum(capped - reach, 1e-9) / np.minimum(inside + reach * error, 1)
-        high = (capped + reach) / np.maximum(inside - reach * error, tail)
+        low = np.maximum(capped - deviations, 1e-9) / np.minimum(inside + deviations * error, 1)
+        high = (capped + deviations) / np.maximum(inside - deviations * error, tail)
         first, last = ((np.log(bound) - log_loudness) / step for bound in (low, high))
-        margin = splines.SHARPENING_REACH
+        margin = splines.SHARPENING_MARGIN
         first = np.floor(np.maximum(first, extent[0] + shift[:, 0] - 2)).astype(np.intp) - margin
         last = np.ceil(np.minimum(last, extent[1] + shift[:, -1] + 2)).astype(np.intp) + margin
         starts = np.append(0, np.cumsum(np.maximum(last - first, 2 * margin) + 1))
@@ -125,7 +127,7 @@ class EventKernels:
 
 
 def _mass_nodes(
-    log_mass: Floats, error: Floats, detector: SnrDetector, step: float, reach: float
+    log_mass: Floats, error: Floats, detector: SnrDetector, step: float, deviations: float
 ) -> tuple[Floats, Floats, Floats]:
     """The nodes' weights, what they add to ln A, and the variance that F must be sharpened by.
 
@@ -133,13 +135,13 @@ def _mass_nodes(
     Gaussian times F, their masses are stretched by `error² / narrowed²`, which blurs F a little.
     """
     narrowed = error**2 - (_BLUR * step) ** 2
-    count = int(reach * np.sqrt(narrowed.max()) / step) + 1
+    count = int(deviations * np.sqrt(narrowed.max()) / step) + 1
     offset = step * np.arange(-count, count + 1)
     exponent = offset**2 / (2 * narrowed[:, None])
-    weight = np.exp(-exponent) * (exponent < reach**2 / 2)
+    weight = np.exp(-exponent) * (exponent < deviations**2 / 2)
     stretch = error**2 / narrowed
     # Nodes without weight stay at the end of the others, so that they widen no window.
-    limit = reach * np.sqrt(narrowed)[:, None] + step
+    limit = deviations * np.sqrt(narrowed)[:, None] + step
     offset = offset.clip(-limit, limit) * stretch[:, None]
     shift = detector.log_loudness(log_mass[:, None] + offset)
     below, centre, above = shift[:, count - 1 : count + 2].T.copy()

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from sirenscale.inference.likelihood import Curves, H0Points, Likelihood
 from sirenscale.inference.marginal import Marginalised
-from sirenscale.inference.observing_run.event_kernels import LOUDEST, REACH, first_levels
+from sirenscale.inference.observing_run.event_kernels import DEVIATIONS, LOUDEST, first_levels
 from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.numerator import EventCurves, Population
 from sirenscale.numerics import splines
@@ -27,7 +27,8 @@ from sirenscale.physics.snr_detector import SnrDetector
 
 FAILURE = (
     "The likelihood is zero at every H0: an event has no possible host, or none at the H0 that the "
-    'other events allow. Use hosts = "everywhere", or assumptions nearer to the truth.'
+    "other events allow. The analysis excludes true hosts, by its completeness, hosts, z_max or "
+    "masses."
 )
 
 # Of an event's estimated error in ln N, averaged over the posterior. With this, the largest error
@@ -90,7 +91,7 @@ class _Try(NamedTuple):
 
     @property
     def is_last(self) -> bool:
-        return self.refinement + 1 == len(REACH)
+        return self.refinement + 1 == len(DEVIATIONS)
 
 
 class _Total:

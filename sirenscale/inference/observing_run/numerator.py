@@ -10,13 +10,13 @@ import numpy as np
 
 from sirenscale.inference.observing_run import sums
 from sirenscale.inference.observing_run.event_kernels import (
-    REACH,
+    DEVIATIONS,
     EventKernels,
+    blurred_masses,
     mass_step,
-    mass_table,
 )
 from sirenscale.inference.observing_run.host_density import Discs, HostDensity
-from sirenscale.inference.observing_run.selection import Selection
+from sirenscale.inference.observing_run.selection import DetectedWeight
 from sirenscale.numerics import splines
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import Cosmology
@@ -24,7 +24,7 @@ from sirenscale.physics.masses import Masses
 from sirenscale.physics.snr_detector import SnrDetector
 
 # Nodes beyond the hosts' span: two that a B-spline reaches, and four that sharpening does.
-_SPILL = 2 + splines.SHARPENING_REACH
+_SPILL = 2 + splines.SHARPENING_MARGIN
 _BOUND_LEVEL = 1  # of the whole sky's hosts, where they only bound an error
 
 
@@ -45,7 +45,7 @@ class Population:
         self, hosts: HostDensity, masses: Masses, detector: SnrDetector, cosmology: Cosmology
     ) -> None:
         self.hosts, self.masses, self.detector, self.cosmology = hosts, masses, detector, cosmology
-        self.selection = Selection(hosts, masses, detector, cosmology)
+        self.selection = DetectedWeight(hosts, masses, detector, cosmology)
         self._first_node, weight = hosts.total(_BOUND_LEVEL)
         # In this unit the smallest terms that double precision holds are the same for any weights.
         self._unit = weight.sum() * 1e-30
@@ -71,7 +71,7 @@ class Population:
         last = kernels.first + np.diff(kernels.starts) - 1
         near = (H0_nodes[0] - last + kernels.shift[:, 0]).astype(np.intp).clip(lowest, highest)
         far = (H0_nodes[-1] - kernels.first + kernels.shift[:, -1]).astype(np.intp)
-        margin = splines.SHARPENING_REACH
+        margin = splines.SHARPENING_MARGIN
         starts = np.append(0, np.cumsum(far.clip(near, highest) - near + 1 + 2 * margin))
         hosts = self.hosts.towards(
             discs, events, np.full(len(events), level), near - margin, starts
@@ -79,7 +79,7 @@ class Population:
         taps = np.tile(splines.sharpening() / self._unit, (len(events), 1))
 
         step = mass_step(self.detector, level)
-        table = mass_table(self.masses, step)
+        table = blurred_masses(self.masses, step)
         lightest = kernels.log_mass - step * (kernels.shift.shape[1] // 2)
         values, totals = sums.numerators(
             sums.sharpen(hosts, starts, taps),
@@ -97,12 +97,12 @@ class Population:
             H0_nodes,
         )
 
-        # Two kinds of terms were left out: those beyond the reach of a Gaussian, and the hosts that
+        # Two kinds of terms were left out: those in the far tail of a Gaussian, and the hosts that
         # are nearer than F's last entry. The whole sky's hosts bound the weight of the second kind.
         cut = H0_nodes[-1] - last
         coarse = (cut * 2.0 ** (_BOUND_LEVEL - level)).astype(np.intp) - self._first_node + 3
         nearer = self._nearer[coarse.clip(0, len(self._nearer) - 1)] * (cut > lowest)
-        left_out = totals * np.exp(-(REACH[refinement] ** 2) / 2)
+        left_out = totals * np.exp(-(DEVIATIONS[refinement] ** 2) / 2)
         left_out += nearer * np.abs(kernels.curves[kernels.starts[1:] - 1])
         floor = (table.density.max() * left_out + 1e-300)[:, None]
         values = np.abs(values) + floor

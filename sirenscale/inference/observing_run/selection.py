@@ -1,4 +1,4 @@
-"""The likelihood's denominator: the weight of all hosts, times the chance of a detection.
+"""The likelihood's denominator: the weight of all hosts, times the probability of a detection.
 
     Σ_j w_j ∫ dm p(m) ∫ dθ p(θ) Φ(ρ - threshold)
 
@@ -18,13 +18,14 @@ from sirenscale.physics.masses import Masses, chirp_mass_density
 from sirenscale.physics.snr_detector import SnrDetector, orientation_above, orientation_density
 
 # The error counts once for each event. At this level it stays below 1e-6, for any threshold,
-# because the chance of a detection rises only as the fourth power of the distance from the horizon.
+# because the probability of a detection rises only as the fourth power of the distance from
+# the horizon.
 _LEVEL = 3
 _MASS_PANELS = 64
-_NOISE_REACH = 9.0
+_NOISE_DEVIATIONS = 9.0
 
 
-class Selection:
+class DetectedWeight:
     """For one analysis, at any threshold and H0."""
 
     def __init__(
@@ -34,7 +35,7 @@ class Selection:
         first, weight = hosts.total(_LEVEL)
         weight = np.convolve(weight, splines.sharpening())
         used = np.flatnonzero(weight)
-        x = step * (first - splines.SHARPENING_REACH + used)
+        x = step * (first - splines.SHARPENING_MARGIN + used)
 
         table, density = chirp_mass_density(masses)
         edges = np.linspace(table[0], table[-1], _MASS_PANELS + 1)
@@ -44,7 +45,7 @@ class Selection:
         position = (detector.log_loudness(redshifted) - x[:, None]) / step
         # The mergers' distribution in ln(ρ / θ) - ln H0, which holds all that detection depends on.
         first, mergers = splines.deposit(position, np.outer(weight[used], share))
-        self._first = first - splines.SHARPENING_REACH
+        self._first = first - splines.SHARPENING_MARGIN
         self._mergers = np.convolve(mergers, splines.sharpening())
         self._curves: dict[tuple[float, int, int], Floats] = {}
 
@@ -55,8 +56,8 @@ class Selection:
         key = (threshold, int(nodes[0]), len(nodes))
         if key not in self._curves:
             both = self._first + nodes[0] + np.arange(len(self._mergers) + len(nodes) - 1)
-            chance = detection_probability(np.exp(step * both), threshold)
-            total = np.correlate(chance, self._mergers, "valid")
+            probability = detection_probability(np.exp(step * both), threshold)
+            total = np.correlate(probability, self._mergers, "valid")
             self._curves[key] = np.log(np.maximum(total, 1e-300))
         return points.interpolation(step)(self._curves[key])
 
@@ -64,8 +65,8 @@ class Selection:
 def detection_probability(best: Floats, threshold: float) -> Floats:
     """∫ dθ p(θ) Φ(θ best - threshold), where `best` is the true SNR at the best orientation."""
     # Above `high` the noise cannot hide an event, and below `low` it adds nothing that counts.
-    high = np.minimum((threshold + _NOISE_REACH) / best, 1)
-    low = np.maximum(np.minimum(best, threshold) - _NOISE_REACH, 0) / best
+    high = np.minimum((threshold + _NOISE_DEVIATIONS) / best, 1)
+    low = np.maximum(np.minimum(best, threshold) - _NOISE_DEVIATIONS, 0) / best
 
     def integrand(theta: Floats) -> Floats:
         return np.asarray(orientation_density(theta) * ndtr(theta * best[:, None] - threshold))

@@ -2,9 +2,9 @@
 
 Fewer than one merger in a thousand may be detected, so plain rejection is slow. Instead, hosts,
 masses and orientations are cut into small cells, and each cell gets an upper bound on its true SNR.
-A cell is drawn in proportion to its weight times the chance that noise lifts this bound over the
-threshold, and the noise is drawn from just that range. About nine in ten of these candidates are
-then detected, and they follow the distribution of plain rejection exactly.
+A cell is drawn in proportion to its weight times the probability that noise lifts this bound over
+the threshold, and the noise is drawn from just that range. About nine in ten of these candidates
+are then detected, and they follow the distribution of plain rejection exactly.
 """
 
 from typing import NamedTuple
