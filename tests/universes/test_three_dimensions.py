@@ -112,3 +112,9 @@ def test_tracers_fill_the_volume_and_follow_the_field_of_the_galaxies():
     traced = in_shells(tracers, faint, weights)
     assert np.corrcoef(traced, in_shells(complete("clustered")))[0, 1] > 0.95
     assert np.corrcoef(traced, in_shells(complete("uniform")))[0, 1] < 0.5
+
+
+@pytest.mark.parametrize(("name", "count"), [("uniform", 0), ("clustered", 0)])
+def test_a_seed_gives_the_galaxies_that_it_gave_before(name, count):
+    """Stores rely on this. If it has to change, add a revision in `store/revisions.py`."""
+    assert len(complete(name)["z"]) == count
