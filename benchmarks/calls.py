@@ -11,6 +11,13 @@ from yardsticks import bare_read, direct_seconds, empty_panels, render
 
 import sirenscale as ss
 
+OBSERVING_RUN = {
+    "catalog": {"kind": "uniform"},
+    "los": [{"name": "survey", "area_deg2": 5000}],
+    "events": {"detector": "O5"},
+    "truth": {"mag_limit": 17},
+}
+
 
 class Luminous(ss.HostModel):
     """A user's own host model."""
@@ -135,6 +142,7 @@ def plots(store, results):
         (ss.plot_posteriors, results.sel(los=los, realization=0)),
         (ss.plot_galaxies, ss.galaxies(store, los)),
         (ss.plot_events, ss.events(store, los, 1550)),
+        (ss.plot_sky, ss.events(OBSERVING_RUN)),
     ]:
         floor = empty_panels(like=plot(data))
         seconds = best(lambda plot=plot, data=data: render(plot(data)))

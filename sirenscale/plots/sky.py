@@ -44,13 +44,14 @@ def plot_sky(events: xr.Dataset, outlines: int = 50) -> style.Figure:
         events[key].values for key in ("ra", "dec", "area_deg2", "in_catalog")
     )
     outlined = np.argsort(areas, stable=True)[: max(outlines, 0)]
-    for rows, index, host in [
-        (~listed, 2, "not in the catalogue"),
-        (listed, 1, "in the catalogue"),
+    size = 3 if len(ra) < 2000 else 1
+    for rows, index, marker, host in [
+        (~listed, 2, "o", "not in the catalogue"),
+        (listed, 1, "D", "in the catalogue"),
     ]:
         colour = style.line_style(index)["color"]
-        look = {"marker": style.marker(index - 1), "color": colour, "linestyle": "", "mew": 0}
-        ax.plot(_x(ra[rows]), np.radians(dec[rows]), markersize=3 if len(ra) < 2000 else 1, **look)
+        look = {"marker": marker, "color": colour, "linestyle": "", "markeredgewidth": 0}
+        ax.plot(_x(ra[rows]), np.radians(dec[rows]), markersize=size + (marker == "D"), **look)
         for row in outlined[rows[outlined]]:
             ax.plot(*_outline(Cap(ra[row], dec[row], areas[row])), color=colour, linewidth=0.6)
         entries.append((Line2D([], [], markersize=4, **look), f"host {host} ({rows.sum():,})"))

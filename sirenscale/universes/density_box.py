@@ -6,7 +6,6 @@ Points are drawn from the field block by block, so the empty parts of a survey c
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numba
@@ -19,7 +18,7 @@ from sirenscale.universes.power_spectrum import linear_power
 
 #: The width of a cell in Mpc/h. An event's distance is at best known to several times this.
 CELL = 4.0
-#: Cells along the edge of the box. It is 1,024 Mpc/h wide, and takes under a second to make.
+#: Cells along the edge of the box. It is 1,024 Mpc/h wide, and takes about a second to make.
 CELLS = 256
 # Along the edge of a block. Smaller blocks are more to visit, and larger ones waste candidates.
 _BLOCK_CELLS = 8
@@ -30,8 +29,7 @@ _BLOCK_RADIUS = _BLOCK * 3**0.5 / 2
 _STEP = 0.25
 
 
-@cache
-def _filter(amplitude: float) -> Singles:
+def _filter(amplitude: float) -> Floats:
     """The root of the spectrum of g = ln(1 + δ), where δ has amplitude² times the linear one.
 
     The correlation function of g is ln(1 + ξ), where ξ is that of δ (Coles & Jones 1991). Both
@@ -41,7 +39,7 @@ def _filter(amplitude: float) -> Singles:
     k_squared = squares[:, None, None] + squares[:, None] + squares
     k = np.sqrt(np.arange(k_squared.max() + 1)) * 2 * np.pi / (CELL * CELLS)
     correlation = fft.idctn((amplitude**2 * linear_power(k) / CELL**3)[k_squared], type=1)
-    root = np.sqrt(fft.dctn(np.log1p(correlation), type=1).clip(0)).astype(np.float32)
+    root = np.sqrt(fft.dctn(np.log1p(correlation), type=1).clip(0))
     mirrored = np.minimum(np.arange(CELLS), CELLS - np.arange(CELLS))
     return np.asarray(root[mirrored][:, mirrored])
 
@@ -58,14 +56,17 @@ class DensityBox:
     @classmethod
     def draw(cls, amplitude: float, bias: Floats, rng: np.random.Generator) -> Self:
         """`bias` holds each population's b, relative to the field's own."""
-        spectrum = fft.rfftn(rng.standard_normal((CELLS,) * 3, np.float32))
+        # Processors round single precision differently, and one count that changed with it would
+        # change all the galaxies after it. So only the finished sums are cut to that precision.
+        spectrum = fft.rfftn(rng.standard_normal((CELLS,) * 3))
         spectrum *= _filter(amplitude)
         field = fft.irfftn(spectrum, overwrite_x=True).reshape((_BLOCKS, _BLOCK_CELLS) * 3)
         field = field.transpose(0, 2, 4, 1, 3, 5).reshape(_BLOCKS**3, _BLOCK_CELLS**3)
-        running = np.multiply.outer(bias.astype(np.float32), field)
-        np.exp(running, out=running).cumsum(axis=-1, out=running)
-        mean = running[..., -1].mean(axis=-1, dtype=float) / _BLOCK_CELLS**3
-        running /= mean.astype(np.float32)[:, None, None]
+        running, sums = np.empty((len(bias), *field.shape), np.float32), spectrum.view(float)
+        sums = sums.ravel()[: field.size].reshape(field.shape)  # The spectrum's memory is free now.
+        for population, own in enumerate(bias):
+            np.exp(np.multiply(own, field, out=sums), out=sums).cumsum(axis=1, out=sums)
+            np.multiply(sums, _BLOCK_CELLS**3 / sums[:, -1].mean(), out=running[population])
         return cls(running, np.linalg.qr(rng.standard_normal((3, 3))).Q)
 
     def sample(

@@ -257,3 +257,24 @@ def test_a_figure_has_at_most_12_panels_unless_the_user_lays_it_out(plot):
     cube = make_cube(los=list("abcde"), threshold=thresholds, n_gw=(1, 3, 2), realizations=3)
     assert len(plot(cube).axes) <= 12
     assert len(plot(cube.isel(los=[0, 1]), row="los").axes) == (6 if plot is ss.plot_bias else 18)
+
+
+def test_events_are_drawn_on_the_sky_where_they_were_observed():
+    study = {"catalog": {"kind": "uniform"}, "los": [{"name": "a", "area_deg2": 5000}]}
+    events = ss.events(study | {"events": {"detector": "O5"}, "truth": {"mag_limit": 16}})
+    events["in_catalog"][:3] = True
+    (ax,) = ss.plot_sky(events, outlines=0).axes
+    unlisted, listed = (line.get_xydata() for line in ax.lines)
+    assert (len(listed), len(unlisted)) == (
+        events["in_catalog"].sum(),
+        (~events["in_catalog"]).sum(),
+    )
+    np.testing.assert_allclose(
+        np.degrees(listed[:3]).T, [180 - events["ra"][:3], events["dec"][:3]]
+    )
+    weights = np.cos(np.radians(np.arange(-89.75, 90, 0.5)))
+    assert np.average(ax.collections[0].get_array().mean(axis=1), weights=weights) == pytest.approx(
+        5000 / 41_253, rel=0.01
+    )
+    with pytest.raises(ss.InputError, match="with a detector"):
+        ss.plot_sky(ss.events(study | {"los": [{"name": "a", "area_deg2": 1}]}))

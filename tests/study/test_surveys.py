@@ -119,11 +119,16 @@ def test_a_survey_is_set_up_once_and_leaves_nothing_in_the_store(tmp_path, monke
 
 
 def test_plugins_of_one_class_keep_their_own_weights(tmp_path):
-    plugins = {name: {"plugin": "sirenscale.physics.hosts:PowerLaw", "epsilon": epsilon} for name, epsilon in (("a", 0.0), ("b", 2.25))}
+    plugins = {
+        name: {"plugin": "sirenscale.physics.hosts:PowerLaw", "epsilon": epsilon}
+        for name, epsilon in (("a", 0.0), ("b", 2.25))
+    }
     study = UNIFORM | {"f_rate": plugins, "truth": {"mag_limit": 22, "f_rate": "b"}}
     study["analysis"] = {"f_rate": ["a", "b", "uniform", "no_redshift"]}
     study["truth"]["hosts"] = "catalog"
-    a, b, uniform, no_redshift = run(study, tmp_path)["mean"].squeeze().transpose("f_rate", ...).values
+    a, b, uniform, no_redshift = (
+        run(study, tmp_path)["mean"].squeeze().transpose("f_rate", ...).values
+    )
     np.testing.assert_allclose([a, b], [uniform, no_redshift], rtol=1e-4)
     assert not np.allclose(a, b, rtol=1e-4)
 

@@ -16,6 +16,7 @@ CAP = Cap(0, 80, 100)  # It holds the pole, and crosses ra = 0.
 each_universe = pytest.mark.parametrize("name", UNIVERSES)
 
 
+@cache
 def sky_of(name, cap=CAP):
     return MockSky(UNIVERSES[name], cap, partial(np.random.default_rng, 0))
 
@@ -32,12 +33,11 @@ def complete(name):
     return joined(sky_of(name).galaxies(None, 1, np.random.default_rng(1)))
 
 
-def in_shells(galaxies, rows=slice(None), weights=None):
-    """The overdensity of some galaxies in shells 20 Mpc/h deep."""
-    z = galaxies["z"][rows]
-    if weights is not None:
-        z = np.random.default_rng(0).choice(z, 3 * len(z), p=weights[rows] / weights[rows].sum())
-    return UNIVERSES["uniform"].overdensity(z, 0.3, 0.9)
+def in_shells(z, weights=None):
+    """The density in shells 20 Mpc/h deep, from z = 0.3 to 0.9."""
+    edges = np.arange(850, 2200, 20.0)
+    counts = np.histogram(MICE_COSMOLOGY.comoving_distance(z), edges, weights=weights)[0]
+    return counts / np.diff(edges**3)
 
 
 @each_universe
@@ -109,12 +109,12 @@ def test_tracers_fill_the_volume_and_follow_the_field_of_the_galaxies():
         volume * sky.footprint.sky_fraction, rel=0.03
     )
     weights = tracers[VOLUME] * UNIVERSES["clustered"].mean_density(tracers["z"])
-    traced = in_shells(tracers, faint, weights)
-    assert np.corrcoef(traced, in_shells(complete("clustered")))[0, 1] > 0.95
-    assert np.corrcoef(traced, in_shells(complete("uniform")))[0, 1] < 0.5
+    traced = in_shells(tracers["z"][faint], weights[faint])
+    assert np.corrcoef(traced, in_shells(complete("clustered")["z"]))[0, 1] > 0.95
+    assert np.corrcoef(traced, in_shells(complete("uniform")["z"]))[0, 1] < 0.5
 
 
-@pytest.mark.parametrize(("name", "count"), [("uniform", 0), ("clustered", 0)])
+@pytest.mark.parametrize(("name", "count"), [("uniform", 4_770_585), ("clustered", 3_797_103)])
 def test_a_seed_gives_the_galaxies_that_it_gave_before(name, count):
     """Stores rely on this. If it has to change, add a revision in `store/revisions.py`."""
     assert len(complete(name)["z"]) == count
