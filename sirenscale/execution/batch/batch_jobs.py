@@ -1,6 +1,5 @@
 """The driver's side of a run in batch jobs: its scheduler, and its link to the supervisor."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from distributed import Client, Scheduler, Security
 
     from sirenscale.execution.clusters.dispatch import Watch
-
-log = logging.getLogger(__name__)
 
 #: How often the supervisor is told about the workers, at most. Its rounds are 1 s apart or more.
 _REPORT_SECONDS = 0.2
@@ -101,9 +98,7 @@ class BatchJobs:
     def _wait_until_cancelled(self, note: Callable[[str], None]) -> None:
         if self._has_jobs:
             while (message := self._receive()) is not None:
-                if isinstance(message, Exception):
-                    log.warning("%s", message)
-                else:
+                if isinstance(message, str):  # a reason to stop no longer matters
                     note(message)
             self._supervisor.process.wait()
 

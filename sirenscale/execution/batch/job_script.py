@@ -23,7 +23,7 @@ from sirenscale.execution.clusters.worker_settings import (
 from sirenscale.store.files import PRIVATE
 
 #: Workers retire this long before the walltime. That covers their start, which can take a minute
-#: on a busy file system, and the task that they have in hand.
+#: on a busy file system, and their closing, in which Dask waits 30 s for a running task.
 _MARGIN_SECONDS = 300
 #: The settings that dask-jobqueue's job class does not take, or that we handle ourselves.
 _NOT_FOR_JOBS = ("name", "scheduler-options", "shared-temp-directory", "log-directory")

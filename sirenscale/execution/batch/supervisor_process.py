@@ -6,6 +6,7 @@ thread, which must not happen in the user's process.
 """
 
 import signal
+import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from threading import Thread
@@ -66,4 +67,4 @@ def _supervise(driver: Connection, submitted: SubmittedJobs, wanted: int) -> Non
         try:
             supervisor.cancel_jobs()
         except RunError as error:
-            tell(error)
+            sys.stderr.write(f"{error}\n")  # the driver may have ended by now

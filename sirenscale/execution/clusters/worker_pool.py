@@ -1,7 +1,8 @@
 """The process that starts the workers on this machine, and replaces those that die.
 
 Dask's `LocalCluster` does the same, but each of its workers imports everything anew and runs the
-user's script again. This pool imports once, and forks the workers from that.
+user's script again. This pool imports once, and forks the workers from that. Eight workers then
+start with a fifth of the CPU time, and half of the memory.
 """
 
 import asyncio

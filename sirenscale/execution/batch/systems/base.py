@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import subprocess
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from pathlib import Path
@@ -124,7 +125,8 @@ class BatchSystem(ABC):
         errors = [line for line in done.stderr.splitlines() if line.strip()]
         harmless = errors and all(re.search(self.already_gone, line) for line in errors)
         if done.returncode and not harmless:
-            raise NoAnswer(_message(done))
+            # The error may be repeated for each of hundreds of jobs.
+            raise NoAnswer(textwrap.shorten(_message(done), 200))
         return done.stdout + done.stderr
 
 
