@@ -11,8 +11,8 @@ PLAIN |= {"f_rate": "no_luminosity", "z_max": "none", "mag_limit": "none", "reds
 #: For each study its sky, the keys that are settled, and an analysis that must fail it.
 STUDIES = {
     "flux_limited": (
-        {"mag_limit": 18.5, "masses": "bns", "hosts": "everywhere", "survey_area": 41_253},
-        {"mag_limit": 15},
+        {"mag_limit": 19.5, "masses": "gwtc3", "hosts": "everywhere", "survey_area": 41_253},
+        {"detector": "O3"},
     ),
     "survey": (
         {"redshift_error": "photo", "masses": "bns", "hosts": "catalog"},

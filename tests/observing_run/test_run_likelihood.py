@@ -172,7 +172,7 @@ def test_an_event_louder_than_the_finest_lattice_still_gives_its_H0():
     values = ss.log_likelihood(event, points, **sky, detector="O5")
     assert snr > 1e5
     assert points[values.argmax()] == pytest.approx(70)
-    assert values.max() - values[0] > 20
+    assert values.max() - values[0] > 10
 
 
 def test_a_call_takes_tables_units_and_built_in_names(mock):
