@@ -7,7 +7,7 @@ import healpy as hp
 import numpy as np
 
 from sirenscale.catalogs.request import Cone
-from sirenscale.catalogs.sky.footprint import Footprint
+from sirenscale.catalogs.sky.footprint import CountedFootprint
 from sirenscale.catalogs.sky.positions import SkyPositions, cells_in_cone
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import STERADIAN_PER_DEG2
@@ -40,7 +40,7 @@ class ConeSearch:
         return np.concatenate(found), np.arange(len(found)), np.cumsum([0, *map(len, found[:-1])])
 
 
-def covered_area(cone: Cone, footprint: Footprint) -> float:
+def covered_area(cone: Cone, footprint: CountedFootprint) -> float:
     """The part of the cone's area that lies inside the footprint, in square degrees."""
     centre, radius = _disc(cone)
     area = float(4 * np.pi * np.sin(radius / 2) ** 2 / STERADIAN_PER_DEG2)

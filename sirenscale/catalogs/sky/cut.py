@@ -19,7 +19,7 @@ from sirenscale.catalogs.file_report import log_reports
 from sirenscale.catalogs.reader import CatalogReader
 from sirenscale.catalogs.request import Cone, Pixels, Request
 from sirenscale.catalogs.sky.cones import ConeSearch, covered_area
-from sirenscale.catalogs.sky.footprint import FINEST_NSIDE, Footprint
+from sirenscale.catalogs.sky.footprint import FINEST_NSIDE, CountedFootprint
 from sirenscale.catalogs.sky.pixels import PixelSearch
 from sirenscale.catalogs.sky.positions import SkyPositions
 from sirenscale.errors import RunError
@@ -80,7 +80,7 @@ class _RowGroups:
 
 def _read(
     reader: CatalogReader, searches: Sequence[ConeSearch | PixelSearch], file: IO[bytes]
-) -> tuple[Footprint, dict[object, list[_RowGroups]]]:
+) -> tuple[CountedFootprint, dict[object, list[_RowGroups]]]:
     """One pass over the files. It gives the footprint, and the rows that each search found."""
     counts = np.zeros(hp.nside2npix(FINEST_NSIDE), np.uint32)
     groups: dict[object, list[_RowGroups]] = {search: [] for search in searches}
@@ -89,4 +89,4 @@ def _read(
         np.add.at(counts, positions.cells(FINEST_NSIDE), np.uint32(1))
         for search in searches:
             groups[search].append(_RowGroups(file, [*rows], table, search.find(positions)))
-    return Footprint(counts), groups
+    return CountedFootprint(counts), groups

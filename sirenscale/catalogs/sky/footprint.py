@@ -32,7 +32,7 @@ _CHUNK = 2**19
 
 
 @dataclass(frozen=True, eq=False)
-class Footprint:
+class CountedFootprint:
     """The number of galaxies in each nested cell of the sky."""
 
     counts: NDArray[np.uint32]
@@ -41,7 +41,7 @@ class Footprint:
     def nside(self) -> int:
         return int(hp.npix2nside(len(self.counts)))
 
-    def suited_to(self, area_deg2: float) -> "Footprint":
+    def suited_to(self, area_deg2: float) -> "CountedFootprint":
         """The same footprint, with cells of the right size to judge a region of this area."""
         too_fine = area_deg2 / pixel_area(self.nside) >= 4 * _ENOUGH_CELLS or self._too_sparse
         return self._coarser.suited_to(area_deg2) if too_fine and self.nside > 1 else self
@@ -71,9 +71,9 @@ class Footprint:
         return min(float(counts.sum() / counts[inner].mean() / len(cells)), 1.0)
 
     @cached_property
-    def _coarser(self) -> "Footprint":
+    def _coarser(self) -> "CountedFootprint":
         counts = self.counts  # In NESTED order, four cells in a row make one of the next size.
-        return Footprint(counts[0::4] + counts[1::4] + counts[2::4] + counts[3::4])
+        return CountedFootprint(counts[0::4] + counts[1::4] + counts[2::4] + counts[3::4])
 
     @cached_property
     def _inner(self) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ import healpy as hp
 import numpy as np
 
 from sirenscale.catalogs.request import MAX_PIXEL_AREA, Pixels
-from sirenscale.catalogs.sky.footprint import Footprint
+from sirenscale.catalogs.sky.footprint import CountedFootprint
 from sirenscale.catalogs.sky.positions import SkyPositions, pixel_area
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Ints, batches
@@ -60,7 +60,7 @@ class PixelSearch:
             self._kept, self._last_rank = chosen, np.float32(0)
         return missed
 
-    def choose(self, footprint: Footprint) -> Ints:
+    def choose(self, footprint: CountedFootprint) -> Ints:
         """The pixels, in the order of their labels. Those that touch the edge come last."""
         name, count = self.region.name, self.region.count
         size = f"{self.area_deg2:.4g} deg² (nside {self.nside})"
