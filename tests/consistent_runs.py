@@ -58,6 +58,8 @@ class Case:
             keys["f_rate"] = "steep"
         if self.sky == "clustered":
             keys["mag_limit"] = "none"
+        if keys["f_rate"] == "free":  # Its many tables would be made again for each survey.
+            keys |= {"redshift_error": "none", "mag_limit": "none", "subsample": 20_000}
         own = {"range_mpc": RANGES[keys["masses"]] * keys["threshold"] / 12}
         own["area_deg2"] = keys["event_area"] * (keys["threshold"] / 12) ** 2
         self._base = MODELS | {

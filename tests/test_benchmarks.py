@@ -33,6 +33,8 @@ def benchmark(tmp_path):
     z = np.linspace(0.05, 1.4, 5000)
     cone = pd.DataFrame({"z": z, "r_des_true": 18 + 4 * z})
     cone.to_parquet(tmp_path / "FOLDER" / "data" / "micecat_cone.parquet")
+    alerts = pd.DataFrame({"classification": "BBH", "distance": 3000 * z, "area(90)": 2000 * z})
+    alerts.to_csv(tmp_path / "FOLDER" / "data" / "o4_alerts.tsv", sep="\t")
 
     return lambda command: shell(command, tmp_path, SIRENSCALE_BENCHMARK_SMALL="1")
 
