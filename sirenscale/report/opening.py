@@ -84,7 +84,8 @@ def picture(
     if systematics is not None:
         worst = systematics.at_place_of(systematics.rows.iloc[0])
         title = "The systematics" + ", where the largest was found" * bool(systematics.places)
-        return Picture.of(title, plot_budget(worst, dim=systematics.dim))
+        dim = systematics.dim if worst.sizes.get("los", 1) > 1 else "realization"
+        return Picture.of(title, plot_budget(worst, dim=dim))
     if x := [name for name in assessment.varying if name not in ("los", "group")]:
         of_truth = [name for name in x if name.startswith("true_")]
         chosen = (of_truth or ["n_gw"] * ("n_gw" in x) or x)[0]
