@@ -127,6 +127,9 @@ def diagnostics(store, results):
         "`calibration`": lambda: ss.calibration(results).compute(),
         "`coverage`": lambda: ss.coverage(results).compute(),
         "`pp`": lambda: ss.pp(results).compute(),
+        "`shift`": lambda: ss.shift(results).compute(),
+        "`budget`": lambda: ss.budget(results),
+        "`format_table`, with its `summary`": lambda: ss.format_table(ss.summary(results), "latex"),
     }
     table("loading the summaries", best(results.drop_dims("H0").compute), cases)
     cases = {"`reweight`": lambda: ss.reweight(results, 50, 100)["rank"].compute()}
@@ -138,6 +141,9 @@ def plots(store, results):
     for plot, data in [
         (ss.plot_pp, results),
         (ss.plot_bias, results),
+        (ss.plot_precision, results),
+        (ss.plot_budget, results),
+        (ss.plot_shift, results),
         (ss.plot_verdicts, results),
         (ss.plot_posteriors, results.sel(los=los, realization=0)),
         (ss.plot_galaxies, ss.galaxies(store, los)),

@@ -62,6 +62,7 @@ def on_a_store(study, store):
         "`status`": ("status", store),
         "`run`, all done": ("run", study, "-o", store),
         "`summary`": ("summary", store),
+        "`budget`": ("budget", store),
     }.items():
         row(case, best(partial(command, *arguments)), "imports", imports())
     floor = imports() + bare_read(store, "c.*")

@@ -19,7 +19,7 @@ ALL_NODES = slice(None)
 
 
 @dataclass(frozen=True)
-class Windows:
+class DensityWindows:
     """Windows of the same length, each on another density."""
 
     #: The row of each density, and the position of its window's first node.
@@ -40,7 +40,7 @@ def row_maxima(values: Floats) -> Floats:
     return np.asarray(values[np.arange(len(values)), values.argmax(axis=1)])
 
 
-def find_windows(log_p: Floats, inner: slice = ALL_NODES) -> Iterator[Windows]:
+def find_windows(log_p: Floats, inner: slice = ALL_NODES) -> Iterator[DensityWindows]:
     """The windows of the densities `log_p` (row, node), in batches that have the same shape.
 
     The densities lie on the `inner` nodes, and positions count from the first of these. Nodes
@@ -72,6 +72,6 @@ def find_windows(log_p: Floats, inner: slice = ALL_NODES) -> Iterator[Windows]:
         views = sliding_window_view(log_p, length, axis=1)
         for part in blocks(len(alike), width):
             rows = alike[part]
-            yield Windows(
+            yield DensityWindows(
                 rows, start[rows], peak[rows], width - 1, views[rows, read_from[rows]], margin
             )

@@ -32,6 +32,7 @@ FEW_LINES = 6
 # `col` from the user it may have the second. 7 colours and 5 dashes tell 35 curves apart.
 _DEFAULT_PANELS, _MOST_PANELS = 12, 60
 _MOST_COLUMNS, _MOST_CURVES = 6, 35
+_LETTERS = 24  # that fit across a panel in the normal font
 _WRAP_AFTER = 4  # panels, if only one axis makes them
 # The built-in host models keep their look in every figure, whichever of them are selected.
 _HOST_MODELS = ["fiducial", "no_luminosity", "no_redshift", "uniform"]
@@ -183,7 +184,7 @@ class Facets:
             ax = slots[index]
             style.tidy(ax)
             # With `y` given, matplotlib does not measure the whole panel to place each title.
-            title = self._title(col) if wrap or index < across else ""
+            title = _folded(self._title(col)) if wrap or index < across else ""
             ax.set_title(title, y=1, size=_font_size(title))
             if index % across == 0:
                 ax.set_ylabel(ylabel, fontsize=style.NORMAL)
@@ -191,7 +192,7 @@ class Facets:
                 ax.set_xlabel(xlabel, fontsize=style.NORMAL if count == 1 else _font_size(xlabel))
                 ax.tick_params(labelbottom=True)
             if row and index % across == across - 1:
-                _name_row(ax, self._title(row))
+                _name_row(ax, _folded(self._title(row)))
             panels.append((ax, row | col | self.fixed))
         for ax in slots[count:]:
             ax.remove()
@@ -234,9 +235,17 @@ class Facets:
         return "\n".join(setting(self.cells[name][index]) for name, index in where.items())
 
 
+def _folded(title: str) -> str:
+    """Puts a label below the name of its axis, where the two would be wider than their panel."""
+    lines = title.split("\n")
+    return "\n".join(
+        line.replace(" = ", "\n= ", 1) if style.letters(line) > _LETTERS else line for line in lines
+    )
+
+
 def _font_size(title: str) -> float:
     """A title of several lines, or one that would be wider than its panel, is set smaller."""
-    return style.NORMAL if style.letters(title) <= 30 and "\n" not in title else style.SMALL
+    return style.NORMAL if style.letters(title) <= _LETTERS and "\n" not in title else style.SMALL
 
 
 def _name_row(ax: Axes, title: str) -> None:

@@ -12,7 +12,7 @@ from sirenscale.inference.posterior.grid import BLOCK, MAX_INTERVALS, SmoothGrid
 from sirenscale.inference.posterior.summaries import summarise
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.numerics.resampling import blocks, resample
-from sirenscale.numerics.windows import ALL_NODES, NEGLIGIBLE, Windows, find_windows, row_maxima
+from sirenscale.numerics.windows import ALL_NODES, NEGLIGIBLE, DensityWindows, find_windows, row_maxima
 
 #: What `summarise_stored` returns along its last axis.
 STORED_SUMMARIES = ("log_evidence", "rank", "mean", "std", "median")
@@ -38,7 +38,7 @@ def summarise_stored(log_p: Floats, truth: Floats, inner: slice = ALL_NODES) -> 
     return found.reshape(*log_p.shape[:-1], -1)
 
 
-def _summarise_windows(windows: Windows, truth: Floats) -> Floats:
+def _summarise_windows(windows: DensityWindows, truth: Floats) -> Floats:
     """Gives each posterior the grid that it seems to need, and a finer one where that fails."""
     found = np.empty((len(truth), len(STORED_SUMMARIES)))
     truth_on_grid = _ORIGIN + ((truth - windows.start) / windows.steps).clip(0, 1)
@@ -65,7 +65,7 @@ def _summarise_windows(windows: Windows, truth: Floats) -> Floats:
     return found
 
 
-def _intervals_needed(windows: Windows) -> Ints:
+def _intervals_needed(windows: DensityWindows) -> Ints:
     """How many intervals resolve the sharpest bend of each posterior, as a power of two.
 
     The second difference of a Gaussian's logarithm is -1 / width², which gives the width of the
