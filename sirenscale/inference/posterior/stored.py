@@ -12,7 +12,13 @@ from sirenscale.inference.posterior.grid import BLOCK, MAX_INTERVALS, SmoothGrid
 from sirenscale.inference.posterior.summaries import summarise
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.numerics.resampling import blocks, resample
-from sirenscale.numerics.windows import ALL_NODES, NEGLIGIBLE, DensityWindows, find_windows, row_maxima
+from sirenscale.numerics.windows import (
+    ALL_NODES,
+    NEGLIGIBLE,
+    DensityWindows,
+    find_windows,
+    row_maxima,
+)
 
 #: What `summarise_stored` returns along its last axis.
 STORED_SUMMARIES = ("log_evidence", "rank", "mean", "std", "median")
