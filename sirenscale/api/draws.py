@@ -21,7 +21,7 @@ from sirenscale.store.stored_galaxies import pieces, with_optional_columns
 from sirenscale.store.variables import attributes
 from sirenscale.study import checks, ingest, quantities, seeds
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import TRUTH_KEYS, Label, text
+from sirenscale.study.cube import Label, text
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.observing import CatalogChoice, Observer
 from sirenscale.study.sky import Sky
@@ -68,6 +68,8 @@ def galaxies(
     seen = _OBSERVATION if realization is not None else ()
     if "all" in sky.campaign.cube.values("subsample"):
         labels = {"subsample": "all"} | labels
+    if seen:
+        seen = (*seen, *_swept_errors(sky.campaign))
     has_detector = sky.campaign.study.has_detector
     if has_detector and sky.campaign.study.catalog.kind:
         seen = (*seen, "true_mag_limit")
@@ -137,7 +139,8 @@ def events(
     } | labels
     # With a detector, the magnitude limit decides which hosts exist one by one.
     unseen = ("true_redshift_error",) if campaign.study.has_detector else _OBSERVATION
-    decisive = ("los", "threshold", *(key for key in TRUTH_KEYS if key not in unseen))
+    unseen = (*unseen, *_swept_errors(campaign))
+    decisive = ("los", "threshold", *(key for key in campaign.cube.truth_keys if key not in unseen))
     cell, number = _cell(campaign, labels, decisive), _realization(campaign, realization)
     draw = _run_events if campaign.study.has_detector else _distance_events
     kind = "detector" if campaign.study.has_detector else "sigma_dl"
@@ -196,6 +199,12 @@ def _sky(source: StudyLike, los: str | None) -> Sky:
     in_files = set(ingest.from_files(campaign))
     read = dict(ingest.read(campaign, [member for member in members if member in in_files]))
     return Sky(campaign, read.__getitem__)
+
+
+def _swept_errors(campaign: Campaign) -> list[str]:
+    """The dimensions along which a parameter of the true redshift errors is swept."""
+    sweeps = campaign.cube.sweeps.values()
+    return [each.dim for each in sweeps if each.is_true and each.table == "redshift_error"]
 
 
 def _cell(

@@ -14,6 +14,7 @@ from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import Truth
 from sirenscale.physics.footprint import DIRECTION, positions_of
 from sirenscale.physics.galaxies import Galaxies
+from sirenscale.store import fingerprints
 from sirenscale.store.scratch_folder import ScratchFolder
 from sirenscale.study import ingest
 from sirenscale.study.checks import MAX_GALAXIES
@@ -39,7 +40,7 @@ def _scratch_of(study: str) -> _TemporaryScratch:
 def surveys_of(sky: Sky) -> Surveys:
     """The latest built-in universe is kept, since drawing it again would take seconds a call."""
     study = sky.campaign.study
-    may_change = ingest.from_files(sky.campaign) or any(t.plugin for t in study.f_rate.values())
+    may_change = ingest.from_files(sky.campaign) or bool(fingerprints.plugins(study))
     return Surveys(sky, _TemporaryScratch() if may_change else _scratch_of(study.model_dump_json()))
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
 from sirenscale.execution import catalog_files
-from sirenscale.store import chunks, fingerprints, layout, revisions, variables
+from sirenscale.store import chunks, fingerprints, layout, new_dimensions, revisions, variables
 from sirenscale.store.files import local_path, require_ours
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Holding, Manifest, with_own_versions
@@ -156,7 +156,7 @@ def _plan_new(study: Study, spool: Path | None) -> Plan:
     )
     _require_few_tasks(manifest)
     return Plan(
-        manifest, None, None, costs, Selection.of(campaign.cube, campaign.cube), galaxies.forecasts
+        manifest, None, None, costs, Selection.of(campaign, campaign.cube), galaxies.forecasts
     )
 
 
@@ -191,9 +191,9 @@ def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
     )
     _require_few_tasks(manifest)
     ledger = Ledger(root, manifest.tiling)
-    if manifest.chunks.keys() == before.chunks.keys():  # otherwise its files have other names yet
+    if not new_dimensions.changes_files(before, manifest):  # otherwise the run checks this later
         ledger.forget(variables.lost(root, campaign, ledger.done))
-    selection = Selection.of(asked.cube, campaign.cube)
+    selection = Selection.of(asked, campaign.cube)
     plan = Plan(manifest, before, ledger, _costs(campaign, holdings), selection, galaxies.forecasts)
 
     obstacle = revisions.obstacle(before.campaign, before.revisions)

@@ -18,7 +18,7 @@ from sirenscale.execution.placement import Placement
 from sirenscale.execution.plan import Plan, make_plan
 from sirenscale.execution.progress import ProgressBar
 from sirenscale.execution.recorder import Recorder
-from sirenscale.store import layout, partial_saves, stored_galaxies
+from sirenscale.store import layout, new_dimensions, partial_saves, stored_galaxies
 from sirenscale.store.files import Writer, exclusive
 from sirenscale.store.ledger import Failure, Ledger, Outcome
 from sirenscale.store.results import open_results
@@ -149,13 +149,13 @@ def _prepare_store(writer: Writer, plan: Plan, spool: Path) -> Ledger:
     )
     if plan.manifest.holdings:
         writer.sync(stored_galaxies.FOLDER)
-    gains_dimensions = plan.before and plan.before.chunks != plan.manifest.chunks
-    if gains_dimensions:
+    changes_files = plan.before and new_dimensions.changes_files(plan.before, plan.manifest)
+    if changes_files:
         ledger.save(writer)  # with the names of its dimensions, so that it suits either cube
     changed = plan.before is None or plan.before.attributes() != plan.manifest.attributes()
     if changed or not layout.is_settled(writer.root):
         layout.lay_out(writer, plan.manifest, plan.before)
-    if gains_dimensions:
+    if changes_files:
         ledger.forget(lost(writer.root, plan.manifest.campaign, ledger.done))
     return ledger
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import Cost
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS
 
 _MAX_VALUES = 7 * 2**20  # 28 MiB of posteriors. From 32 MiB, glibc maps each array afresh.
 _EVENTS, _MAX_EVENTS = 2**19, 2**21  # in a task; the second where its setup is slow
@@ -50,7 +49,7 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     draws //= chunks["threshold"]
     # Slow realizations observe their redshifts afresh. They leave room for cells that share those.
     fill("realization", min(draws, _SHARED_REALIZATIONS, room // 4))
-    for name in (*ANALYSIS_KEYS, *TRUTH_KEYS):
+    for name in (*cube.analysis_keys, *cube.truth_keys):
         if name in sizes:
             fill(name)
     fill("realization", draws)

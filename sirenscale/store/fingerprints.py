@@ -15,7 +15,8 @@ from sirenscale.physics.assumptions import ANALYSIS, TRUTH
 from sirenscale.physics.hosts import HostModel
 from sirenscale.study import seeds
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.schema import MODEL_TABLES
+from sirenscale.study.models import HostTable
+from sirenscale.study.schema import MODEL_TABLES, Study
 
 #: A few numbers, by name, that change when a model does.
 Fingerprint = dict[str, float]
@@ -26,14 +27,15 @@ _PROBES = 4096
 _TOLERANCE = 1e-5
 
 
+def plugins(study: Study) -> list[HostTable]:
+    """The tables of the host models in use that name a plugin."""
+    tables = [next(table.models())[1] for table in study.models_in_use("f_rate").values()]
+    return [table for table in tables if table.plugin]
+
+
 def code_hashes(campaign: Campaign) -> dict[str, str]:
     """A hash of each plugin's source, and of a small draw from the built-in universe."""
-    tables = campaign.study.f_rate
-    hashes = {
-        f"the plugin {tables[name].plugin}": tables[name].code_hash()
-        for name, _ in campaign.host_models()
-        if name in tables and tables[name].plugin
-    }
+    hashes = {f"the plugin {own.plugin}": own.code_hash() for own in plugins(campaign.study)}
     for universe in {campaign.universe(entry) for entry in campaign.study.los} - {None}:
         assert universe is not None
         # A small draw shows any change to the generator or to NumPy's, but not rounding.
@@ -58,7 +60,7 @@ def built_in_models(
         f"the built-in {key} {label!r}": _fingerprint(model)
         for key, by_name in models.items()
         for setting in sorted({key, f"true_{key}"} & settings)
-        for label in campaign.cube.values(setting)
+        for label in campaign.cube.values_in_any_variant(setting)
         if not isinstance(model := by_name.get(label), str | None)
     }
 

@@ -24,6 +24,12 @@ from sirenscale.store.zarr_internals import chunk_files, chunk_index, chunk_name
 Dims = Mapping[str, Sequence[str]]
 
 
+def changes_files(old: Manifest, new: Manifest) -> bool:
+    """Whether the stored cells need other files: under other names, or for another variable."""
+    before, after = (variables.cell_variables(each.campaign) for each in (old, new))
+    return old.chunks != new.chunks or before != after
+
+
 def link_chunks(writer: Writer, old: Dims, new: Dims) -> None:
     """Gives each chunk its second name. `old` and `new` have the dimensions of each array."""
     for name, dims in old.items():
@@ -43,11 +49,13 @@ def fill_new_variables(writer: Writer, old: Manifest, new: Manifest) -> None:
     added = set(variables.cell_variables(new.campaign))
     added -= set(variables.cell_variables(old.campaign))
     for name in sorted(added):
-        array = open_array(writer, name)
+        array, ranks = open_array(writer, name), open_array(writer, "rank")
         for file in chunk_files(writer.root / "rank"):
             if len(index := chunk_index(file.name)) == len(new.chunks):
                 region = tuple(new.tiling.region(index).values())
-                array[region] = np.float32(variables.UNUSED_VALUES[name])
+                array[region] = np.where(
+                    np.isnan(ranks[region]), np.nan, variables.UNUSED_VALUES[name]
+                )
 
 
 def remove_strays(root: Path, arrays: Dims) -> None:

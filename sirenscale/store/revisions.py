@@ -15,7 +15,6 @@ from math import inf
 
 from sirenscale.physics.hosts import PowerLaw
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import TRUTH_KEYS
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def _uses_full_likelihood(campaign: Campaign) -> bool:
 
 def _takes_volumes_from_another_Om0(campaign: Campaign) -> bool:
     """Whether a cell needs volumes or magnitudes, and has another Om0 than its catalogue."""
-    truths = map(campaign.models.truth, campaign.cube.combinations(*TRUTH_KEYS))
+    truths = map(campaign.models.truth, campaign.cube.combinations(*campaign.cube.truth_keys))
     used = {
         truth.Om0 for truth in truths if truth.double_count or truth.redshift_error.outlier_fraction
     }

@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "assumed_sigma_dl": ("assumed fractional distance error", "1"),
     "assumed_detector": ("assumed detector", "1"),
     **{name: (key.title, key.units) for name, key in (TRUTH | ANALYSIS).items()},
+    "variant": ("analysis", "1"),
     "realization": ("realization", "1"),
     "H0": ("Hubble constant", HUBBLE_UNIT),
     "H0_true": ("true Hubble constant", HUBBLE_UNIT),
@@ -50,6 +51,8 @@ def possible_names() -> set[str]:
 def attributes(name: str, campaign: Campaign) -> dict[str, str]:
     if name == "threshold" and campaign.study.has_detector:
         return {"long_name": "SNR threshold", "units": "1"}
+    if sweep := campaign.cube.sweeps.get(name):
+        return {"long_name": f"{sweep.key} of {sweep.model}", "units": sweep.units}
     long_name, units = DESCRIPTIONS[name.removeprefix("true_")]
     return {"long_name": "true " * name.startswith("true_") + long_name, "units": units}
 

@@ -9,7 +9,7 @@ from sirenscale.physics.cosmology import MICE_COSMOLOGY, Cosmology
 from sirenscale.physics.hosts import HostModel, extremes
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.study.assumptions import Models
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Label, Labels
+from sirenscale.study.cube import Cube, Label, Labels
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import ResolvedLineOfSight, expand
 from sirenscale.study.schema import LineOfSight, Study
@@ -30,7 +30,7 @@ class Campaign:
 
     @cached_property
     def models(self) -> Models:
-        return Models(self.study)
+        return Models(self.study, self.cube.variants)
 
     @cached_property
     def entries(self) -> dict[str, LineOfSight]:
@@ -77,15 +77,16 @@ class Campaign:
 
     def host_models(self) -> Iterator[tuple[str, HostModel]]:
         """The host models in use, with their names. A family is given by its two extremes."""
-        for name in dict.fromkeys(self.cube.values("true_f_rate") + self.cube.values("f_rate")):
-            if name != FOLLOW:
-                yield from ((name, model) for model in extremes(self.models.f_rate[name]))
+        names = self.cube.values("true_f_rate") + self.cube.values_in_any_variant("f_rate")
+        for name in dict.fromkeys(names):
+            for swept in [] if name == FOLLOW else self.models.all_of("f_rate", name).values():
+                yield from ((name, model) for model in extremes(swept))
 
     @cached_property
     def truth_cases(self) -> list[tuple[Labels, Truth]]:
         """A cell for each truth that differs in which galaxies can be detected as hosts."""
         cases: dict[tuple[Label, Truth], Labels] = {}
-        for cell in self.cube.combinations(*TRUTH_KEYS):
+        for cell in self.cube.combinations(*self.cube.truth_keys):
             # Double counting is slow to apply, and takes no host away.
             truth = replace(self.models.truth(cell).fully_observed, double_count=False)
             cases.setdefault((cell["subsample"], truth), cell)
@@ -95,7 +96,7 @@ class Campaign:
     def analysis_cases(self) -> list[tuple[Labels, Truth, Analysis]]:
         """A cell for each analysis, and each catalogue that it is given."""
         cases: dict[tuple[Label, Observation, str, Analysis], tuple[Labels, Truth, Analysis]] = {}
-        for cell in self.cube.combinations(*TRUTH_KEYS, *ANALYSIS_KEYS):
+        for cell in self.cube.combinations(*self.cube.truth_keys, *self.cube.analysis_keys):
             truth, analysis = self.models.truth(cell), self.models.analysis(cell)
             cases[cell["subsample"], truth.observation, truth.hosts, analysis] = (
                 cell,
@@ -106,7 +107,7 @@ class Campaign:
 
     def uses(self, setting: str, default: object) -> bool:
         """Whether a setting takes any value but its `default`."""
-        return self.cube.values(setting) != [default]
+        return self.cube.values_in_any_variant(setting) != [default]
 
     @cached_property
     def needs(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from sirenscale.errors import InputError
 from sirenscale.physics.assumptions import FOLLOW, TRUTH
 from sirenscale.study import ingest, survey_sizes
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, study_key
+from sirenscale.study.cube import study_key
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import area_deg2
 from sirenscale.study.schema import CatalogTable, LineOfSight
@@ -29,7 +29,7 @@ def check_study(campaign: Campaign) -> None:
             f"The study has {cube.posteriors:.1e} posteriors ({sizes}); the limit is "
             f"{MAX_POSTERIORS:.0e}."
         )
-    count = prod(len(cube.values(key)) for key in (*TRUTH_KEYS, *ANALYSIS_KEYS))
+    count = prod(len(cube.values(key)) for key in (*cube.truth_keys, *cube.analysis_keys))
     if count > MAX_ASSUMPTIONS:
         raise InputError(
             f"The lists of assumptions give {count:,} combinations; the limit is "
@@ -37,27 +37,32 @@ def check_study(campaign: Campaign) -> None:
         )
     isotropic = any(entry.isotropic for entry in campaign.study.los)
     limited = campaign.uses("true_mag_limit", "none")
-    if not limited and not set(cube.values("completeness")) <= {FOLLOW, "none"}:
+    if not limited and not set(cube.values_in_any_variant("completeness")) <= {FOLLOW, "none"}:
         raise InputError("analysis.completeness has no effect without truth.mag_limit.")
-    believed = set(cube.values("mag_limit")) - {FOLLOW, "none"}
+    believed = set(cube.values_in_any_variant("mag_limit")) - {FOLLOW, "none"}
     if believed and "none" in cube.values("true_mag_limit"):
         raise InputError(
             "analysis.mag_limit is the analyst's belief about truth.mag_limit, so that must be a "
             "number too. For a complete catalogue, give one that hides no galaxy."
         )
-    if believed - set(cube.values("true_mag_limit")) and cube.values("completeness") == ["none"]:
+    if believed - set(cube.values("true_mag_limit")) and cube.values_in_any_variant(
+        "completeness"
+    ) == ["none"]:
         raise InputError('analysis.mag_limit has no effect with completeness = "none".')
     if campaign.study.has_detector:
         _check_observing_run(campaign)
     else:
         for key in ("true_masses", "masses", "true_hosts", "hosts"):
-            if set(cube.values(key)) - {FOLLOW, TRUTH[key.removeprefix("true_")].default}:
+            if set(cube.values_in_any_variant(key)) - {
+                FOLLOW,
+                TRUTH[key.removeprefix("true_")].default,
+            }:
                 raise InputError(
                     f"{study_key(key)} has no effect without a detector. Set events.detector to "
                     '"O3", "O4", "O5" or a named one.'
                 )
     for key in ("true_sky_selection", "sky_selection"):
-        if "pooled" in cube.values(key) and not isotropic:
+        if "pooled" in cube.values_in_any_variant(key) and not isotropic:
             raise InputError(f"{study_key(key)} has no effect without a [[los]] that is isotropic.")
     for _, _, analysis in campaign.analysis_cases:
         if reason := analysis.conflict():
@@ -119,7 +124,9 @@ def _check_entry(campaign: Campaign, entry: LineOfSight) -> None:
             if column != "abs_mag" or not (universe or entry.abs_mag):
                 fix = "Add a list abs_mag" if column == "abs_mag" else "Use a file that has it"
                 raise InputError(f"{where} has no {column}, which {user} needs. {fix}.")
-    if not (universe or set(campaign.cube.values("completeness")) <= {FOLLOW, "none"}):
+    if not (
+        universe or set(campaign.cube.values_in_any_variant("completeness")) <= {FOLLOW, "none"}
+    ):
         if area_deg2(entry) is None and not campaign.study.has_detector:
             raise InputError(
                 f"{where} needs area_deg2, the sky that it covers, for completeness from a "

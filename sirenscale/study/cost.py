@@ -14,7 +14,7 @@ from sirenscale.physics.detectors import DistanceDetector
 from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Cube, Labels
+from sirenscale.study.cube import Cube, Labels
 from sirenscale.study.lines_of_sight import area_deg2
 
 # Seconds on one core of the machine in docs/performance.md.
@@ -100,7 +100,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
     posteriors = thresholds * len(cube.values("n_gw"))
     setup, each = _GALAXY_DRAWN * whole * (members if most == whole else 1), 0.0
     observed: dict[object, float] = {}  # cells that bin the same galaxies do so once
-    for cell in cube.combinations(*TRUTH_KEYS):
+    for cell in cube.combinations(*cube.truth_keys):
         truth = campaign.models.truth(cell)
         galaxies = members * (most if cell["subsample"] == "all" else min(most, cell["subsample"]))
         table = members * _tables(cube, truth.detector, most)
@@ -108,8 +108,10 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
         setup += weighing + members * _BLOCK
         each += _EVENT * thresholds * n_gw + _DRAW * thresholds
         each += weighing * isinstance(truth.f_rate, HostFamily)
-        for own in cube.combinations(*ANALYSIS_KEYS):
-            analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
+        for own in cube.combinations(*cube.analysis_keys):
+            analysis = campaign.models.analysis(
+                cell | {key: own[key] for key in cube.analysis_keys}
+            )
             models, error = count_models(analysis.f_rate), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             each += posteriors * _posterior(cube, analysis, galaxies)
@@ -126,12 +128,14 @@ def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
     """For an observing run. Once its survey is set up, the number of galaxies does not matter."""
     setup, each = 0.0, 0.0
     events = len(cube.values("threshold")) * max(cube.values("n_gw"))
-    for cell in cube.combinations(*TRUTH_KEYS):
+    for cell in cube.combinations(*cube.truth_keys):
         setup += _RUN_TABLES
         each += _RUN_EVENT * events
         each += _RUN_TABLES * isinstance(campaign.models.truth(cell).f_rate, HostFamily)
-        for own in cube.combinations(*ANALYSIS_KEYS):
-            analysis = campaign.models.analysis(cell | {key: own[key] for key in ANALYSIS_KEYS})
+        for own in cube.combinations(*cube.analysis_keys):
+            analysis = campaign.models.analysis(
+                cell | {key: own[key] for key in cube.analysis_keys}
+            )
             setup += _RUN_TABLES * count_models(analysis.f_rate)
             each += _RUN_ANALYSIS * events * count_models(analysis.f_rate)
     return Cost(setup, each)

@@ -13,7 +13,7 @@ from sirenscale.simulation.observing_run.detections import simulate
 from sirenscale.simulation.observing_run.mergers import Mergers
 from sirenscale.study import seeds
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cube import TRUTH_KEYS, Labels
+from sirenscale.study.cube import Labels
 from sirenscale.study.surveys import Surveys
 from sirenscale.study.viability import naming, true_range
 
@@ -56,7 +56,7 @@ def forecasts(surveys: Surveys, los: str) -> list[Forecast]:
 def _cases(campaign: Campaign) -> Iterable[tuple[Labels, Truth]]:
     """Each truth that differs in its events or hosts."""
     cases: dict[object, tuple[Labels, Truth]] = {}
-    for cell in campaign.cube.combinations(*TRUTH_KEYS):
+    for cell in campaign.cube.combinations(*campaign.cube.truth_keys):
         truth = replace(campaign.models.truth(cell), redshift_error=EXACT)
         cases.setdefault((cell["subsample"], truth), (cell, truth))
     return cases.values()

@@ -8,11 +8,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
 from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ALWAYS, Cube, followed, settings, study_key
-from sirenscale.study.schema import MODEL_TABLES, Study, as_list
+from sirenscale.study.schema import NAMED_TABLES, Study, as_list
 from sirenscale.study.selection import equivalent_label
+from sirenscale.study.validation import explain
 
 #: A study may gain these keys. The files are then read again, and their galaxies compared.
 _READING_KEYS = ("columns", "k_correction", "units")
@@ -43,12 +46,17 @@ def join(stored: Campaign, asked: Campaign) -> Campaign:
     for key in ("seed", "H0"):
         _require_same(key, old[key], new[key])
     new["realizations"] = max(old["realizations"], new["realizations"])
-    _join_models(stored, old, new)
+    _join_models(stored.study, old, new)
+    for name, variant in old["variant"].items():
+        _require_same(f"variant.{name}", variant, new["variant"].setdefault(name, variant))
     _join_lines_of_sight(stored, asked, old, new)
     first_labels = _join_settings(stored, asked.study, new)
 
-    study, lines = Study.model_validate(new), stored.lines | asked.lines
-    cube = Cube.of(study, list(lines), first_labels | {"los": list(stored.lines)})
+    try:
+        study, lines = Study.model_validate(new), stored.lines | asked.lines
+    except ValidationError as error:
+        raise Conflict(f"the two do not fit into one cube. {explain(error, new)[:-1]}") from None
+    cube = Cube.of(study, list(lines), stored.cube.axes | first_labels)
     joined = Campaign(study, lines, cube)
     for name in stored.entries:
         _require_same_galaxies(stored, joined, name)
@@ -101,14 +109,19 @@ def _differs(one: Any, other: Any) -> bool:
     return bool(one != other)
 
 
-def _join_models(stored: Campaign, old: dict[str, Any], joined: dict[str, Any]) -> None:
-    """A named model that stored cells use keeps its definition, even if the study drops it."""
-    for key, table in (MODEL_TABLES | {"detector": "detector"}).items():
-        keys = {key, f"true_{key}", f"assumed_{key}"} & settings(stored.study).keys()
-        used = {label for name in keys for label in stored.cube.values(name)}
-        for name in sorted(old[table].keys() & used):
-            definition = joined[table].setdefault(name, old[table][name])
-            _require_same(f"{table}.{name}", old[table][name], definition)
+def _join_models(stored: Study, old: dict[str, Any], joined: dict[str, Any]) -> None:
+    """A named model that stored cells use keeps its definition, though its lists may grow."""
+    for key, table in NAMED_TABLES.items():
+        for name, model in stored.models_in_use(key).items():
+            before = old[table][name]
+            now = joined[table].setdefault(name, before)
+            for own in {**before, **now}:
+                was, wanted = before.get(own), now.get(own)
+                is_swept = own in type(model).model_fields and list in (type(was), type(wanted))
+                if is_swept and wanted is not None and (type(was) is list or was in wanted):
+                    now[own] = as_list(was) + [v for v in as_list(wanted) if v not in as_list(was)]
+                else:
+                    _require_same(f"{table}.{name}.{own}", was, wanted)
 
 
 def _join_lines_of_sight(

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from sirenscale.physics.assumptions import FOLLOW
+from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube, Label, coordinate, followed
+from sirenscale.study.schema import as_list
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,8 +37,15 @@ class Selection:
     is_whole: bool
 
     @classmethod
-    def of(cls, asked: Cube, whole: Cube) -> Self:
+    def of(cls, campaign: Campaign, whole: Cube) -> Self:
+        """The cells of the cube `whole` that a campaign asks for."""
+        asked = campaign.cube
         values = asked.fixed | asked.axes
+        for dim, sweep in whole.sweeps.items():
+            # A study that does not use a model gets the same results at all of its values.
+            given = campaign.study.swept(sweep)
+            is_stored = not isinstance(given, list) and given in whole.axes[dim]
+            values.setdefault(dim, given if is_stored else whole.axes[dim][0])
         positions: dict[str, list[int] | range] = {}
         labels = {}
         for name, axis in whole.axes.items():
@@ -45,7 +54,7 @@ class Selection:
                 place[
                     label if label in place else equivalent_label(name, label, axis, values)
                 ]: label
-                for label in asked.values(name)
+                for label in as_list(values[name])
             }
             positions[name] = sorted(own)
             labels[name] = [own[position] for position in positions[name]]

@@ -12,7 +12,7 @@ from sirenscale.physics.hosts import HostFamily
 from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import count_models
-from sirenscale.study.cube import TRUTH_KEYS, Label
+from sirenscale.study.cube import Label
 from sirenscale.study.lines_of_sight import cap
 from sirenscale.study.schema import LineOfSight
 from sirenscale.universes.built_in import Clustered, Universe
@@ -52,7 +52,7 @@ def sample_size(campaign: Campaign, los: str, subsample: Label) -> float:
 def cases(campaign: Campaign) -> list[tuple[Label, Truth, Analysis | None]]:
     """The truths, with no analysis, and then the analyses, as far as they differ in their hosts."""
     found: dict[object, tuple[Label, Truth, Analysis | None]] = {}
-    for cell in campaign.cube.combinations(*TRUTH_KEYS):
+    for cell in campaign.cube.combinations(*campaign.cube.truth_keys):
         truth = campaign.models.truth(cell)
         key = (cell["subsample"], truth.mag_limit, truth.f_rate, truth.z_max, truth.hosts)
         found[key] = cell["subsample"], truth, None

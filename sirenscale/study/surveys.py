@@ -114,7 +114,7 @@ class Surveys:
         """A plugin's own text need not tell its arguments, but the name of its table does."""
         if not isinstance(model, Plugin):
             return repr(model)
-        return repr(next(key for key, each in self.campaign.models.f_rate.items() if each is model))
+        return self.campaign.models.describe("f_rate", model)
 
     def prepare(self, los: str) -> None:
         """Makes all that the tasks of a line of sight will read, so that none of them has to."""

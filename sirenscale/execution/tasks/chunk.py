@@ -22,7 +22,7 @@ from sirenscale.store.stored_galaxies import StoredSky
 from sirenscale.store.tiling import Index
 from sirenscale.store.zarr_internals import open_array
 from sirenscale.study import cost
-from sirenscale.study.cube import ANALYSIS_KEYS, TRUTH_KEYS, Labels
+from sirenscale.study.cube import Labels
 from sirenscale.study.observing import Observer
 
 if TYPE_CHECKING:
@@ -124,9 +124,9 @@ class Chunk:
     def compute(self) -> Iterator[None]:
         """Fills the missing cells. It yields after each piece, when the chunk can be saved."""
         models, labels = self._space.campaign.models, self._labels
-        for truth in self._positions(["los", *TRUTH_KEYS]):
+        for truth in self._positions(["los", *self._cube.truth_keys]):
             wanted: dict[Box, list[tuple[Position, cost.Cost]]] = {}
-            for analysis in self._positions(ANALYSIS_KEYS):
+            for analysis in self._positions(self._cube.analysis_keys):
                 if (missing := self._view(self.missing, position := truth | analysis)).any():
                     cell = self._cube.fixed | self._labels_at(position)
                     own = self._space.cost_of(cell, labels["threshold"], labels["n_gw"])
@@ -175,7 +175,7 @@ class Chunk:
         """The cells that `compute` has tried in vain, with the reasons."""
         if not self.missing.any():
             return
-        for position in self._positions(["los", *TRUTH_KEYS, *ANALYSIS_KEYS]):
+        for position in self._positions(["los", *self._cube.truth_keys, *self._cube.analysis_keys]):
             missing = self._view(self.missing, position)
             reasons = self._view(self._reasons, position)
             missing = missing & reasons.astype(bool)
