@@ -1,1 +1,1 @@
-"""The Zarr store: results, and the only record of progress."""
+"""The Zarr store on disk. It holds the results, and is the only record of a run's progress."""

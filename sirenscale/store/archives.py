@@ -17,13 +17,16 @@ _UNREADABLE = (ValueError, KeyError, EOFError, RuntimeError, OSError, zipfile.Ba
 
 @contextmanager
 def archive(root: Path, key: str) -> Iterator[list[NDArray[Any]]]:
-    """Its arrays, in order. If they are not what the block expects, that is damage too."""
+    """Gives the arrays of the file `key`, in order, and raises `Damaged` if it cannot.
+
+    An error inside the `with` block counts as damage too, since the arrays were not as expected.
+    """
     try:
         data = (root / key).read_bytes()
     except FileNotFoundError:
         raise Damaged(root, key, "is lost") from None
     try:
-        # np.load would parse a header before its checksum, and skip that if it stops early.
+        # `read` tests each member's checksum first. np.load alone could parse a damaged header.
         with zipfile.ZipFile(io.BytesIO(data)) as members:
             yield [np.load(io.BytesIO(members.read(name))) for name in members.namelist()]
     except _UNREADABLE:

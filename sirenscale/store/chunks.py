@@ -8,24 +8,32 @@ import numpy as np
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import Cost
 
-_MAX_VALUES = 7 * 2**20  # 28 MiB of posteriors. From 32 MiB, glibc maps each array afresh.
-_EVENTS, _MAX_EVENTS = 2**19, 2**21  # in a task; the second where its setup is slow
+#: The most values in a chunk, 28 MiB. From 32 MiB on, glibc asks the system for each array anew.
+_MAX_VALUES = 7 * 2**20
+#: The events that a task simulates for one truth, so that an array of them takes 4 MiB. The larger
+#: number is for tasks whose setup is slow, and should seldom be repeated.
+_EVENTS, _MAX_EVENTS = 2**19, 2**21
+#: The most values of n_gw in a chunk. They share their events, so usually all go into one.
 _MAX_NESTED = 32
+#: The length that a task should have: a hundred times what it costs the driver to hand it out.
 _TASK_SECONDS = 0.5
-_MIN_POSTERIORS = 8  # however slow they are: cluster file systems limit the number of files
-_SHARED_REALIZATIONS = 100  # enough to repay the tables that they share
+#: A chunk has room for this many posteriors however slow they are, since quotas count files.
+_MIN_POSTERIORS = 8
+#: So many realizations repay the time for the tables that they share.
+_SHARED_REALIZATIONS = 100
 
 
 def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
-    """The chunk's length along each dimension but H0.
+    """The length of a chunk along each dimension but H0.
 
-    Dimensions whose cells share the most work fill a chunk first.
+    A chunk has room for as many posteriors as one task should compute. The dimensions whose cells
+    share the most work take that room first.
     """
     cube = campaign.cube
     sizes = cube.sizes
     single = [cost for los, cost in costs.items() if not campaign.lines[los].isotropic]
     setup = max(cost.setup for cost in single)
-    # The few isotropic tasks may be longer than the others.
+    # There are few isotropic tasks, so they may be twenty times as long as the others.
     each = max(
         max(c.per_realization for c in single), max(c.per_realization for c in costs.values()) / 20
     )
@@ -40,6 +48,7 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     chunks = dict.fromkeys(sizes, 1)
 
     def fill(name: str, most: float = np.inf, size: int = 0) -> None:
+        """Makes the chunk as long along `name` as the room allows, but at `most` that long."""
         others = prod(length for other, length in chunks.items() if other != name)
         longest, size = max(1, int(min(room // others, most))), size or sizes[name]
         chunks[name] = ceil(size / ceil(size / longest))  # equal parts, with no sliver at the end
@@ -47,7 +56,7 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     fill("n_gw", _MAX_NESTED)
     fill("threshold", draws)
     draws //= chunks["threshold"]
-    # Slow realizations observe their redshifts afresh. They leave room for cells that share those.
+    # Each realization may observe the redshifts anew, so room is left for analyses that share them.
     fill("realization", min(draws, _SHARED_REALIZATIONS, room // 4))
     for name in (*cube.analysis_keys, *cube.truth_keys):
         if name in sizes:

@@ -1,4 +1,7 @@
-"""The root's zarr.json: it describes every array, and so has a checksum and a spare copy."""
+"""The file zarr.json at the top of a store.
+
+It describes the study and every array, so it has a checksum of its own and a spare copy.
+"""
 
 import hashlib
 import json
@@ -23,6 +26,7 @@ def _checksum(document: dict[str, Any]) -> str:
 
 
 def seal(text: bytes) -> bytes:
+    """The text of a zarr.json, with the store's format and a checksum among its attributes."""
     document = json.loads(text)
     document["attributes"]["sirenscale_format"] = FORMAT
     document["attributes"]["checksum"] = _checksum(document)
@@ -30,6 +34,7 @@ def seal(text: bytes) -> bytes:
 
 
 def read(root: Path, key: str = KEY) -> dict[str, Any]:
+    """The contents of zarr.json, or of its spare copy, after a test of the checksum."""
     if not exists(root):
         unborn = "has no results yet" if (root / PRIVATE).is_dir() else "is not a SirenScale store"
         raise InputError(f"{root} {unborn if root.exists() else 'does not exist'}.")

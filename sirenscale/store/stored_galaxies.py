@@ -19,6 +19,7 @@ FOLDER = f"{PRIVATE}/galaxies"
 
 
 def holding(galaxies: Galaxies, stamp: str | None) -> Holding:
+    """What the manifest records of these galaxies."""
     columns = {"z": galaxies.z, **galaxies.columns}
     hashes = {
         name: hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
@@ -48,6 +49,7 @@ def key(los: str, hashes: Mapping[str, str], size: int | None = None) -> str:
 
 
 def pack(sample: Sample) -> bytes:
+    """The contents of the .npz file that `load` reads."""
     galaxies, file = sample.galaxies, io.BytesIO()
     facts = [
         list(galaxies.columns),
@@ -78,7 +80,10 @@ def pieces(root: Path, manifest: Manifest, los: str) -> Iterator[Galaxies]:
 
 
 class StoredSky(Sky):
-    """With a `writer`, it also keeps the subsamples of large lines of sight for other tasks."""
+    """The galaxies of a campaign, taken from its store and not from the catalogue's files.
+
+    With a `writer`, it also saves each small subsample, which spares other tasks the whole.
+    """
 
     def __init__(self, root: Path, manifest: Manifest, writer: Writer | None = None) -> None:
         super().__init__(manifest.campaign, self._stored, partial(pieces, root, manifest))

@@ -40,13 +40,13 @@ def verify(store: str | os.PathLike[str], repair: bool = False) -> dict[str, str
             ) from None
 
         inspection = _Inspection(folder, manifest, root.read(folder, key))
-        frame = found | _by_key(inspection.frame())
+        described = found | _by_key(inspection.description())
         galaxies, results = _by_key(inspection.galaxies()), _by_key(inspection.results())
-        if writer and (frame or (folder / layout.RESHAPING).exists()):
+        if writer and (described or (folder / layout.RESHAPING).exists()):
             layout.lay_out(writer, manifest)
         if writer and (galaxies or results):
             inspection.discard(writer, [*galaxies, *results])
-    return frame | galaxies | results
+    return described | galaxies | results
 
 
 def _by_key(found: Iterator[Damaged]) -> dict[str, str]:
@@ -54,6 +54,7 @@ def _by_key(found: Iterator[Damaged]) -> dict[str, str]:
 
 
 def _damage(read: Callable[..., object], *arguments: Any) -> Iterator[Damaged]:
+    """Calls `read`, and yields the damage that it meets, if any."""
     try:
         read(*arguments)
     except Damaged as damage:
@@ -61,6 +62,8 @@ def _damage(read: Callable[..., object], *arguments: Any) -> Iterator[Damaged]:
 
 
 class _Inspection:
+    """Reads the three parts of a store: what follows from the study, galaxies, and results."""
+
     def __init__(self, folder: Path, manifest: Manifest, document: dict[str, Any]) -> None:
         self._folder, self._manifest, self._document = folder, manifest, document
         self._campaign, self._tiling = manifest.campaign, manifest.tiling
@@ -73,8 +76,8 @@ class _Inspection:
         }
         self._spoilt: list[Index] = []
 
-    def frame(self) -> Iterator[Damaged]:
-        """Metadata, labels and true values: all that follows from the study."""
+    def description(self) -> Iterator[Damaged]:
+        """The damage to metadata, labels and true values. These can be written again."""
         if not (self._folder / layout.RESHAPING).exists():
             yield from layout.damaged_metadata(self._folder, self._document)
         for name in variables.given(self._campaign):
@@ -96,7 +99,7 @@ class _Inspection:
             yield from _damage(stored_galaxies.load, self._folder, key)
 
     def results(self) -> Iterator[Damaged]:
-        """It also counts anew what each chunk holds."""
+        """The damage to the ledger and the chunks. On the way it counts what each chunk holds."""
         if self._ledger.damage:
             yield self._ledger.damage
         for index in np.ndindex(self._tiling.shape):
@@ -125,7 +128,10 @@ class _Inspection:
             self._spoilt.append(index)
 
     def discard(self, writer: Writer, keys: list[str]) -> None:
-        """A chunk goes from all arrays together, so that no summary stays without its posterior."""
+        """Removes the damaged files `keys`.
+
+        A chunk is removed from all arrays together, so that no rank stays without its posterior.
+        """
         names = variables.cell_variables(self._campaign)
         chunks = [f"{name}/{variables.chunk_file(name, i)}" for i in self._spoilt for name in names]
         for key in [*reversed(chunks), *keys]:

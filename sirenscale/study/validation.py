@@ -1,4 +1,4 @@
-"""What all tables of a study file share: forgiving spelling, and errors that name the key."""
+"""What all tables of a study file share: any letter case, units, and errors that name the key."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -110,13 +110,13 @@ def _tables(base: type[Table]) -> list[type[Table]]:
 
 
 def spelling(word: str, choices: Iterable[str]) -> str:
-    """The choice that `word` is, apart from letter case; else the word."""
+    """The choice that equals `word` apart from letter case, or else `word` itself."""
     same = [choice for choice in choices if choice.lower() == word.lower()]
     return same[0] if len(same) == 1 else word
 
 
 def known(value: str | list[str], choices: list[str], key: str) -> Any:
-    """The names of models, spelt as among `choices`."""
+    """The name of a model, or a list of them, spelt as in `choices`. Any other is an error."""
     if isinstance(value, list):
         names = [known(name, choices, key) for name in value]
         if len(set(names)) < len(names):
@@ -192,6 +192,7 @@ def explain(error: ValidationError, data: Any) -> str:
 
 
 def _wanted(fault: Mapping[str, Any]) -> str:
+    """What pydantic wanted, in the words of a study file, such as "a whole number"."""
     kinds = {
         "int": "a whole number",
         "model": "a table",

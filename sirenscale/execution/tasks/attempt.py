@@ -1,4 +1,8 @@
-"""A task as a worker sees it: first the checks, then the work, and any error as a value."""
+"""One try at a task on a worker.
+
+The worker first checks that it has the driver's code and can see the store. Any error is returned
+and not raised, so that the driver alone decides whether to try again.
+"""
 
 import hashlib
 import socket
@@ -16,7 +20,8 @@ from sirenscale.store.ledger import Outcome
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.tiling import Index
 
-#: An outcome; the error of a task that may be tried again; or one that ends the run.
+#: What a try gives: its outcome, the text of an error that is worth another try, or an error that
+#: ends the run.
 Result = Outcome | str | RunError
 
 _DECISIVE_PACKAGES = (
@@ -36,8 +41,10 @@ def own_release() -> str:
 
 @dataclass(frozen=True)
 class Assignment:
+    """What the driver tells each worker about the run."""
+
     writer: Writer
-    #: That of the driver, for workers that need not share its installation.
+    #: The driver's `own_release`, or None where the workers are sure to share its installation.
     release: str | None
 
 
