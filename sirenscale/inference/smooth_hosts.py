@@ -74,12 +74,14 @@ def _fitted_to_observed(
     spread = bins.spread(np.zeros_like(last), last, weight)
     binned = bins.add_up(bins.find(np.abs(galaxies.z - model.error.bias)), weight)
     for _ in range(_DECONVOLUTIONS):
-        prior = RedshiftPrior(bins.density(bins.fit(spread, binned, weight)[None]))
+        prior = RedshiftPrior(bins.density(spread[None] * bins.trend(spread, binned, weight)))
         smoothed = SmoothedCatalogs([galaxies.z], weight, replace(model, prior=prior))
         panels = Panels.spanning(*smoothed.posteriors.z_range, smoothed.model.scale)
         mass = smoothed.density(panels.z) * panels.dz
         binned = np.diff(panels.below(mass, bins.edges)[0]).clip(0)
-    return replace(model, prior=RedshiftPrior(bins.density(bins.fit(spread, binned, weight)[None])))
+    return replace(
+        model, prior=RedshiftPrior(bins.density(spread[None] * bins.trend(spread, binned, weight)))
+    )
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 The fit has two factors. The first spreads each galaxy evenly over the comoving volume in which a
 galaxy of its luminosity would have been selected (the 1 / V_max method of Schmidt 1968). It follows
 a magnitude limit sharply, and does not depend on where the galaxies lie. The second is a spline
-for all other trends. Its knots lie a factor of two apart in redshift, so it cannot follow a
-cluster, a void or a single galaxy.
+for all other trends. Its knots lie about a factor of two apart in redshift, so it cannot follow
+a cluster, a void or a single galaxy.
 """
 
 from dataclasses import dataclass, replace
@@ -37,6 +37,8 @@ class RedshiftBins:
 
     edges: Floats
     cosmology: Cosmology
+    #: The relative density of galaxies in each bin, as far as it is already known.
+    known_trend: Floats | float = 1.0
 
     @classmethod
     def covering(cls, z: Floats, cosmology: Cosmology) -> Self:
@@ -68,30 +70,34 @@ class RedshiftBins:
         return np.bincount(bins, weight, len(self._centres)).astype(float)
 
     def spread(self, first: Ints, last: Ints, weight: Floats) -> Floats:
-        """The weight per volume if each galaxy fills its bins from `first` to `last` evenly."""
-        within = np.append(0, np.cumsum(self._volumes))
-        density = weight / (within[last + 1] - within[first])
+        """The weight per volume if each galaxy follows `known_trend` from bin `first` to `last`."""
+        within = np.append(0, np.cumsum(self._volumes * self.known_trend))
+        # A difference of sums loses the last bins of a steep tail to rounding.
+        density = weight / np.maximum(within[last + 1] - within[first], 1e-12 * within[last + 1])
         ends, starts = (np.cumsum(self.add_up(at, density)[::-1])[::-1] for at in (last, first))
         total = np.maximum(ends - np.append(starts[1:], 0), 0)
         total[: first.min(initial=len(total))] = 0  # Rounding leaves a trace there.
         half = int(4 * _BLUR / _BIN)
         kernel = np.exp(-0.5 * (np.arange(-half, half + 1) * _BIN / _BLUR) ** 2)
-        return np.convolve(np.pad(total, half, mode="edge"), kernel / kernel.sum(), "valid")
+        blurred = np.convolve(np.pad(total, half, mode="edge"), kernel / kernel.sum(), "valid")
+        return np.asarray(blurred * self.known_trend)
 
-    def fit(self, spread: Floats, binned: Floats, weight: Floats) -> Floats:
-        """`spread` times the trend that best fits the `binned` weights of some galaxies."""
+    def trend(self, spread: Floats, binned: Floats, weight: Floats) -> Floats:
+        """The smooth factor on `spread` that best fits the `binned` weights of some galaxies."""
         total = weight.sum()
-        if not total:
-            return np.zeros(len(spread))
+        if not binned.any():
+            return np.ones(len(spread))
         # Unequal weights are as noisy as a smaller number of equal ones. The last factor lets the
         # trend fade away smoothly where a few galaxies hold all the weight.
         effective = 1 / np.sum((weight / total) ** 2)
         effective *= effective**2 / (effective**2 + (MIN_GALAXIES / 3) ** 2)
         expected = spread * self._volumes
-        knots = np.log(self._centres / self.edges[-1]) / KNOT_SPACING
+        # Beyond twice the mean redshift a survey thins out steeply, so the knots close up to √2.
+        z, tail = self._centres / self.edges[-1], 2 * (binned @ self._centres) / binned.sum()
+        knots = np.log(z * np.hypot(1, self._centres / tail)) / KNOT_SPACING
         counts = binned * (expected > 0) * (effective / total)
         trend = fit_trend(knots, counts, expected / expected.sum() * effective)
-        return np.asarray(spread * trend * (total / (expected @ trend)))
+        return np.asarray(trend * (total / (expected @ trend)))
 
     def density(self, per_volume: Floats) -> SmoothDensity:
         """From a table with the shape (class, bin)."""
@@ -152,6 +158,18 @@ class Selected:
         table = np.array([self._fit(rows, weight[rows]) for rows in members])
         return RedshiftPrior(self.bins.density(table), classes, edges)
 
+    @cached_property
+    def _bins_with_trend(self) -> RedshiftBins:
+        """The bins, with the trend of all the galaxies counted alike.
+
+        Each fit starts from it. A class of a few hundred, or weights that favour a few, could not
+        follow the steep tail of a survey by themselves.
+        """
+        ones, bins = np.ones(len(self.own_bin)), self.bins
+        spread, counts = bins.spread(self.first, self.last, ones), bins.add_up(self.own_bin, ones)
+        return replace(bins, known_trend=bins.trend(spread, counts, ones))
+
     def _fit(self, rows: Ints | slice, weight: Floats) -> Floats:
-        spread = self.bins.spread(self.first[rows], self.last[rows], weight)
-        return self.bins.fit(spread, self.bins.add_up(self.own_bin[rows], weight), weight)
+        bins = self._bins_with_trend
+        spread = bins.spread(self.first[rows], self.last[rows], weight)
+        return spread * bins.trend(spread, bins.add_up(self.own_bin[rows], weight), weight)

@@ -38,6 +38,16 @@ def test_it_follows_a_survey():
     assert np.abs(np.cumsum(shape(prior.density(Z)[0]) - true)).max() < 0.005
 
 
+def test_its_few_bright_galaxies_follow_the_tail_of_a_survey_too():
+    rng, found, true = np.random.default_rng(0), 0, 0
+    for _ in range(10):
+        z, abs_mag = survey(rng, 30_000), -20 - 2.5 * np.log10(0.2 + rng.exponential(size=30_000))
+        _, prior = fitted(z, "no_redshift", abs_mag=abs_mag)
+        found += shape(prior.density(Z).sum(axis=0)) @ (Z > 1)
+        true += np.mean(z > 1)
+    assert found == pytest.approx(true, rel=0.2)
+
+
 def test_it_ends_with_a_slice():
     _, prior = fitted(np.random.default_rng(0).uniform(0.4, 0.8, 5000))
     assert prior.density.z_range == pytest.approx((0.4, 0.8), abs=0.002)
@@ -57,8 +67,9 @@ def test_it_shows_no_single_galaxy_however_heavy():
     rng = np.random.default_rng(0)
     z, abs_mag = np.append(survey(rng, 200), 0.2), np.append(np.full(200, -19.0), -25)
     density = fitted(z, "no_redshift", abs_mag=abs_mag)[1].density(Z)[0]
-    per_volume = np.interp([0.1, 0.2, 0.4], Z, density / direct.volume(Z))
-    assert np.ptp(np.log(per_volume)) < 0.5
+    alike = fitted(z)[1].density(Z)[0]
+    heavy, light = (np.interp([0.1, 0.2, 0.4], Z, own) for own in (density, alike))
+    assert np.ptp(np.log(heavy / light)) < 0.5
 
 
 def test_it_depends_on_the_luminosity_in_a_file_that_is_limited_in_flux():

@@ -8,7 +8,7 @@ import numpy as np
 from sirenscale.inference.distance_only.host_distribution import (
     NO_HOSTS,
     HostDistribution,
-    HostRedshifts,
+    SharedRedshifts,
     condense,
 )
 from sirenscale.inference.observed_catalog import CachedCatalog, ObservedCatalog
@@ -50,7 +50,7 @@ class _Exact:
     def make(self, catalog: ObservedCatalog) -> HostDistribution:
         hosts = self.hosts(catalog)
         z, weight = condense(hosts.z, host_weights(self.weights, hosts), self.step)
-        return HostDistribution(HostRedshifts(z), weight[None])
+        return HostDistribution(SharedRedshifts(z), weight[None])
 
 
 @dataclass(frozen=True)

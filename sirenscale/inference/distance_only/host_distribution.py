@@ -13,7 +13,7 @@ from sirenscale.physics.galaxies import slice_starts
 
 
 @dataclass(frozen=True, eq=False)
-class HostRedshifts:
+class SharedRedshifts:
     """The redshifts of a `HostDistribution`. Distributions that share this object share tables."""
 
     z: Floats
@@ -23,7 +23,7 @@ class HostRedshifts:
 class HostDistribution:
     """Weighted redshifts, such that Σ weight × f(z) is the sum of any smooth f over all hosts."""
 
-    redshifts: HostRedshifts
+    redshifts: SharedRedshifts
     #: (row, z), with a row for each realization, or one row for all.
     weight: Floats
     #: Each function takes redshifts to the weight (row, z) of some of the hosts below each. A step
@@ -35,7 +35,7 @@ class HostDistribution:
         """From a weight per unit redshift, (row, node), at the nodes of `panels`."""
         mass = density * panels.dz
         used = mass.any(axis=0)
-        return cls(HostRedshifts(panels.z[used]), mass[:, used], (partial(panels.below, mass),))
+        return cls(SharedRedshifts(panels.z[used]), mass[:, used], (partial(panels.below, mass),))
 
     @property
     def z(self) -> Floats:
@@ -54,11 +54,11 @@ class HostDistribution:
             return self
         rows = max(len(self.weight), len(other.weight))
         weights = [np.broadcast_to(part.weight, (rows, len(part.z))) for part in (self, other)]
-        redshifts = HostRedshifts(np.append(self.z, other.z))
+        redshifts = SharedRedshifts(np.append(self.z, other.z))
         return HostDistribution(redshifts, np.hstack(weights), self.cumulative + other.cumulative)
 
 
-NO_HOSTS = HostDistribution(HostRedshifts(np.empty(0)), np.empty((1, 0)))
+NO_HOSTS = HostDistribution(SharedRedshifts(np.empty(0)), np.empty((1, 0)))
 
 
 def condense(z: Floats, weight: Floats, step: float) -> tuple[Floats, Floats]:

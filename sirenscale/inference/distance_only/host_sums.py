@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sirenscale.inference.distance_only.host_distribution import HostDistribution, HostRedshifts
+from sirenscale.inference.distance_only.host_distribution import HostDistribution, SharedRedshifts
 from sirenscale.numerics.arrays import Floats, batches
 from sirenscale.numerics.log_sums import log_sum
 from sirenscale.physics.assumptions import Analysis
@@ -94,7 +94,7 @@ def log_detected_weight(
 
 @lru_cache(maxsize=8)
 def _detection_matrix(
-    redshifts: HostRedshifts,
+    redshifts: SharedRedshifts,
     cosmology: Cosmology,
     detector: DistanceDetector,
     scaled: ScaledThresholds,

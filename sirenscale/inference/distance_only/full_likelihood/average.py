@@ -78,7 +78,7 @@ class FullLikelihood(Likelihood[DistanceEvents]):
                 values[place] = exact.integral(probability[0, rate > 0])
             else:
                 exact = ExactLikelihood(own, z, self.analysis, points, step)
-                galaxies = importance.UncertainGalaxies(z, probability, weight, rate)
+                galaxies = importance.GalaxiesToDraw(z, probability, weight, rate)
                 rng = self.generator(realization)
                 values[place], ess[place] = _average(exact, galaxies, points.grid, rng)
         failures = {importance.FAILURE: np.isnan(ess), NO_HOST: no_host}
@@ -109,7 +109,7 @@ class FullLikelihood(Likelihood[DistanceEvents]):
 
 def _average(
     exact: ExactLikelihood,
-    galaxies: importance.UncertainGalaxies,
+    galaxies: importance.GalaxiesToDraw,
     grid: Grid,
     rng: np.random.Generator,
 ) -> tuple[Floats, float]:
@@ -128,6 +128,6 @@ def _average(
     most = np.maximum(((own > 0) * weight[drawn, None]).max(axis=0) * rate[used], 1e-300)
     level = exact.peak(log_sums)
     of_draws = exact.for_draws(shared, used, most, level)
-    to_draw = importance.UncertainGalaxies(z[used], own, weight[drawn], rate[used])
+    to_draw = importance.GalaxiesToDraw(z[used], own, weight[drawn], rate[used])
     mean, ess = importance.average(of_draws, to_draw, grid, rng, lambda: exact.work)
     return mean + level, ess

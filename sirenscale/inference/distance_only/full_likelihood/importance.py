@@ -40,7 +40,7 @@ _REMEMBERED = 1000  # So many of a stage's best draws are kept, to fit the next 
 _NEGLIGIBLE = 14.0  # e-folds below the best draw, where a million draws weigh less than it does
 
 
-class UncertainGalaxies(NamedTuple):
+class GalaxiesToDraw(NamedTuple):
     """Galaxies that may each lie at any of the redshifts `z`."""
 
     z: Floats
@@ -91,7 +91,7 @@ class _Stage:
 
 def average(
     log_likelihood: Callable[[Floats], AnyFloats],
-    galaxies: UncertainGalaxies,
+    galaxies: GalaxiesToDraw,
     grid: Grid,
     rng: np.random.Generator,
     work: Callable[[], float],
