@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import direct
+import healpy
 import numpy as np
 import pandas as pd
 import plain_run
@@ -72,6 +73,56 @@ def test_a_cell_is_plain_quadrature_over_its_events_and_galaxies(tmp_path):
         )
         ours = results["log_posterior"].sel(**cell, masses=masses, assumed_detector=detector)
         assert direct.cdf_error(ours.squeeze(), plain, results["H0"].values) < 1e-3
+
+
+def smooth_and_listed(event, bounds, galaxies, z, volume):
+    """The weights, times the sky factor, of the galaxies and of smooth hosts at the redshifts `z`.
+
+    There is one host in a unit of volume. `bounds` has the footprint's ranges of finest pixels.
+    """
+    nside = plain_run.nside_of(event["area_deg2"])
+    edges = np.arange(12 * nside**2 + 1) * (2**13 // nside) ** 2
+    below = np.append(0, np.cumsum(np.diff(bounds) * (np.arange(len(bounds) - 1) % 2 == 0)))
+    covered = np.diff(np.interp(edges, bounds, below)) / edges[1]
+    centres = healpy.pix2ang(nside, np.arange(len(covered)), nest=True, lonlat=True)
+    factor = plain_run.sky_factor(event, *centres) * 4 * np.pi / len(covered)
+    smooth = volume * (factor.sum() - (z < 1.417) * (factor @ covered))
+    listed = galaxies["weight"] * plain_run.sky_factor(event, galaxies["ra"], galaxies["dec"])
+    return np.append(listed, smooth)
+
+
+def test_with_hosts_everywhere_a_cell_is_plain_quadrature_across_the_footprints_edge(tmp_path):
+    study = changed(
+        NO_GALAXIES,
+        los=[{"name": "half", "ra": 0, "dec": 60, "radius_deg": 90, "subsample": 3000}],
+        events={"detector": "wide", "n_gw": 6},
+        detector={"wide": {"area_deg2": 1000, "area_scatter": 0.5}},
+        analysis={"masses": "light"},
+        masses={"light": {"m_max": 30, "peak": 25}},
+        H0={"points": 21},
+        realizations=1,
+    )
+    results, events = run(study, tmp_path).squeeze(), ss.events(study)
+    galaxies = {name: values.values for name, values in ss.galaxies(study).items()}
+    bounds, H0 = events.attrs["footprint"], results["H0"].values
+    sky = 4 * np.pi * np.diff(bounds)[::2].sum() / (12 * 4**13)
+    nodes, shares = np.polynomial.legendre.leggauss(120)
+    ends = np.log([[0.005, 1.417], [1.417, 10]])
+    z = np.exp(ends[:, :1] + np.diff(ends) * (nodes + 1) / 2).ravel()
+    volume = direct.volume(z) * z * (np.diff(ends) * shares / 2).ravel()
+    galaxies["weight"] = np.full(len(galaxies["z"]), sky * volume[z < 1.417].sum() / 3000)
+    every_z, light = np.append(galaxies["z"], z), plain_run.GWTC3 | study["masses"]["light"]
+
+    total = np.append(galaxies["weight"], volume * (4 * np.pi - sky * (z < 1.417)))
+    weights = total * direct.psi(every_z)
+    plain = -6 * plain_run.log_denominator(H0, every_z, weights, plain_run.O5, 12, light, 0.25)
+    shares_outside = []
+    for event in events.to_dataframe().to_dict("records"):
+        weights = smooth_and_listed(event, bounds, galaxies, z, volume) * direct.psi(every_z)
+        plain += plain_run.log_numerator(event, H0, every_z, weights, plain_run.O5, light, 0.25)
+        shares_outside.append(weights[-240:-120].sum() / weights[:-120].sum())
+    assert any(0.05 < share < 0.95 for share in shares_outside)
+    assert direct.cdf_error(results["log_posterior"], plain, H0) < 1e-3
 
 
 def test_a_grown_store_equals_one_that_was_run_at_once(tmp_path):
