@@ -21,8 +21,8 @@ HOST_MODELS = ["fiducial", "no_luminosity", "no_redshift", "uniform"]
 #: The functions of each stage, as (module, name). They must not call each other.
 STAGES = {
     "reading and checking the file": [("plan", "make_plan")],
-    "binning the galaxies": [("surveys", "prepare")],
-    "simulating events": [("run_experiment", "simulate")],
+    "binning the galaxies": [("survey", "true_hosts"), ("survey", "host_density")],
+    "simulating events": [("detections", "simulate")],
     "the events' pixels": [("discs", "discs_around")],
     "the integrals over orientation, and the mass nodes": [("events", "kernels")],
     "the hosts in each event's pixels": [("survey_density", "towards")],
@@ -59,7 +59,7 @@ def study(file, hosts="everywhere", n_gw=200, realizations=2000):
     keys = {
         "realizations": sized(realizations, 2),
         "los": [{"name": "octant", "path": str(file)}],
-        "events": {"detector": "O5", "n_gw": sized(n_gw, n_gw // 20)},
+        "events": {"detector": "O5", "n_gw": sized(n_gw, min(n_gw, 10))},
         "truth": {"f_rate": "fiducial", "hosts": hosts},
         "analysis": {"f_rate": HOST_MODELS},
     }
@@ -101,7 +101,7 @@ def speed(folder):
     fresh_run(study(file, realizations=2), store, "-j", 1)  # numba compiles once, after an install
     plain = sized(200, 10) * plain_seconds(file)
     heading(f"O5 on an octant, with galaxies from {inputs.cone()[1]}")
-    for hosts in ("everywhere", "catalog"):
+    for hosts in sized(("everywhere", "catalog"), ("everywhere",)):
         timing = fresh_run(study(file, hosts), store, "-j", 1)
         total = ss.status(store)["total"]
         notes = f"{duration(timing.seconds / total)} a posterior, in {timing.gigabytes:.2f} GB"
@@ -124,7 +124,8 @@ def scale(folder):
     """The cost of an event after set-up is the difference between a long run and a short one."""
     heading("The cost of one event for four analyses, after set-up")
     store, first = folder / "run.zarr", None
-    for millions, n_gw in ((1.6, 200), (1.6, 10_000), (20, 200), (200, 200)):
+    cases = [(1.6, 200), (1.6, 10_000), (20, 200), (200, 200)]
+    for millions, n_gw in sized(cases, cases[:1]):
         file = octant(folder, int(millions * sized(10**6, 1000)))
         realizations = sized(400_000 // n_gw, 2)
         short = fresh_run(study(file, n_gw=1, realizations=1), store, "-j", 1)

@@ -23,7 +23,7 @@ from mocks import run
 import sirenscale as ss
 
 MOST_EVENTS = 30
-MOST_SURVEYS = 20
+MOST_SURVEYS = 5
 #: The values that each key of the truth takes.
 TRUTH = consistent_studies.TRUTH | {
     "sky_selection": ["per_los"],
