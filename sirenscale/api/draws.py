@@ -169,7 +169,7 @@ def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
     runs = ObservingRuns(surveys_of(sky))
     experiment = RunExperiment(runs, cell, number, [cell["threshold"]], [cell["n_gw"]])
     observed, true = experiment.simulate(np.zeros(1, np.intp))
-    footprint = runs.surveys.survey(cell["los"], cell["subsample"]).source.footprint
+    footprint = runs.surveys.survey(cell["los"], cell["subsample"]).catalog.footprint
     columns = {name: own[0, 0] for name, own in (observed._asdict() | true._asdict()).items()}
     columns["in_catalog"] = columns["in_catalog"].astype(bool)
     attrs = {"footprint": footprint.bounds, **experiment.drawn_parameters()}

@@ -20,7 +20,7 @@ from sirenscale.study import ingest
 from sirenscale.study.checks import MAX_GALAXIES
 from sirenscale.study.sky import Sky
 from sirenscale.study.surveys import Surveys
-from sirenscale.surveys.sources import MockSource
+from sirenscale.surveys.mocks_and_files import MockCatalog
 from sirenscale.surveys.survey import Survey
 
 
@@ -46,8 +46,8 @@ def surveys_of(sky: Sky) -> Surveys:
 
 def survey_galaxies(survey: Survey, truth: Truth, *, observed: bool) -> Galaxies:
     """Those that exist one by one; or if `observed`, the analyst's, with the column z_observed."""
-    limit, is_mock = survey.limit(truth.mag_limit), isinstance(survey.source, MockSource)
-    if (count := survey.fits.count(limit if observed or is_mock else None)) > MAX_GALAXIES:
+    limit, is_mock = survey.limit(truth.mag_limit), isinstance(survey.catalog, MockCatalog)
+    if (count := survey.densities.count(limit if observed or is_mock else None)) > MAX_GALAXIES:
         raise InputError(
             f"The survey has {count:,.0f} galaxies, and ss.galaxies gives at most "
             f"{MAX_GALAXIES:,}. Use a study with a subsample or a smaller area."
@@ -64,5 +64,5 @@ def survey_galaxies(survey: Survey, truth: Truth, *, observed: bool) -> Galaxies
         columns["ra"], columns["dec"] = positions_of(directions.astype(np.int32))
     if is_mock and (at_zero := survey.limit(0)):
         columns["mag"] = columns["abs_mag"] - at_zero.absolute(z)
-    galaxies = Galaxies.sorted(z, columns, survey.source.footprint.area_deg2)
-    return replace(galaxies, z_range=survey.source.z_range)
+    galaxies = Galaxies.sorted(z, columns, survey.catalog.footprint.area_deg2)
+    return replace(galaxies, z_range=survey.catalog.z_range)

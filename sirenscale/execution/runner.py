@@ -166,11 +166,14 @@ def _prepare_surveys(writer: Writer, plan: Plan, note: Callable[[str], None]) ->
     from sirenscale.study.surveys import Surveys
 
     sky = stored_galaxies.StoredSky(writer.root, plan.manifest, writer)
-    surveys = Surveys(sky, ScratchFolder(writer.staging))
+    scratch = ScratchFolder(writer.staging)
+    surveys = Surveys(sky, scratch)
     for los, tasks in plan.tasks_of_lines.items():
         if tasks > 1:
             note("setting up the surveys")
             surveys.prepare(los)
+    surveys.survey.cache_clear()
+    scratch.mapped.clear()
     note("")
 
 

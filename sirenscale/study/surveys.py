@@ -20,8 +20,8 @@ from sirenscale.study.cube import Label
 from sirenscale.study.lines_of_sight import cap
 from sirenscale.study.sky import Sky
 from sirenscale.study.survey_sizes import cases, mock_sky, sample_size
+from sirenscale.surveys.mocks_and_files import FileCatalog, MockCatalog
 from sirenscale.surveys.scratch import Arrays, Scratch
-from sirenscale.surveys.sources import FileSource, MockSource
 from sirenscale.surveys.survey import Survey
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Surveys:
     def check_footprint(self, los: str) -> None:
         """Refuses a survey from files that is much larger than its [[los]] says."""
         entry = self.campaign.entry(los)
-        area, stated = self.survey(los, "all").source.footprint.area_deg2, entry.area_deg2 or 0
+        area, stated = self.survey(los, "all").catalog.footprint.area_deg2, entry.area_deg2 or 0
         if ingest.takes_whole_catalog(self.campaign, entry) and area > _AREA_TOLERANCE * stated:
             raise InputError(
                 f"[[los]] {entry.name!r}: an area_deg2 of {stated:,g} takes the whole of "
@@ -51,7 +51,7 @@ class Surveys:
 
     def facts(self, los: str, subsample: Label) -> tuple[float, float, float]:
         """The number of galaxies, with the hidden ones, and a subsample's two divergences."""
-        count = round(self.survey(los, subsample).fits.count(None))
+        count = round(self.survey(los, subsample).densities.count(None))
         if self.campaign.universe(self.campaign.entry(los)):
             return count, np.nan, np.nan  # The galaxies that were left out were never drawn.
         return count, *self._sky.facts(los, subsample)[1:]
@@ -65,15 +65,15 @@ class Surveys:
             return campaign.limit(entry, float(mag)) if mag < inf else None
 
         name = repr((los, size))
-        source: MockSource | FileSource
+        catalog: MockCatalog | FileCatalog
         if universe := campaign.universe(entry):
             sky = mock_sky(campaign, los, universe)
-            source = MockSource(sky, min(size / sky.expected_count(), 1), generator)
+            catalog = MockCatalog(sky, min(size / sky.expected_count(), 1), generator)
         else:
-            source = self._file_source(name, los, subsample)
-        return Survey(name, source, self._scratch, limit, generator, self._model_name)
+            catalog = self._file_catalog(name, los, subsample)
+        return Survey(name, catalog, self._scratch, limit, generator, self._model_name)
 
-    def _file_source(self, name: str, los: str, subsample: Label) -> FileSource:
+    def _file_catalog(self, name: str, los: str, subsample: Label) -> FileCatalog:
         entry, size = self.campaign.entry(los), sample_size(self.campaign, los, subsample)
         sample = partial(self._sky.galaxies, los, subsample)
         cosmology = self.campaign.cosmology(entry)
@@ -87,7 +87,7 @@ class Surveys:
             total = np.array([round(len(whole) / whole.kept)])
             yield {"bounds": footprint.bounds, "z_range": z_range, "total": total}
 
-        kept = self._scratch(f"{name}, outline", outline)()
+        kept = self._scratch(f"{name}, outline", outline)
         total, (low, high) = int(kept["total"][0]), kept["z_range"].tolist()
 
         def pieces() -> Iterator[Galaxies]:
@@ -108,7 +108,7 @@ class Surveys:
                 yield replace(piece, columns={**piece.columns, DIRECTION: directions.astype(float)})
 
         footprint = Footprint(np.array(kept["bounds"]))
-        return FileSource(sample, pieces, int(min(size, total)), footprint, (low, high), cosmology)
+        return FileCatalog(sample, pieces, int(min(size, total)), footprint, (low, high), cosmology)
 
     def _model_name(self, model: HostModel) -> str:
         """A plugin's own text need not tell its arguments, but the name of its table does."""

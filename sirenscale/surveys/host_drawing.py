@@ -1,7 +1,7 @@
 """Drawing the true hosts of events: galaxies one by one, and hosts that are spread smoothly.
 
 Hosts are grouped into thin shells of redshift. The simulator chooses a shell, by its weight and by
-the chance of a detection there. A host is then drawn from that shell by its weight alone.
+the probability of a detection there. A host is then drawn from that shell by its weight alone.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ from sirenscale.surveys.pieces import Pieces
 from sirenscale.surveys.scratch import Arrays, Scratch
 from sirenscale.surveys.smooth_hosts import SmoothHosts
 
-#: The shells' edges. They are 2% apart, so the chance of a detection changes little across one.
+#: The shells' edges. They are 2% apart, so that detection changes little across one.
 EDGES = np.geomspace(MIN_REDSHIFT, MAX_REDSHIFT, 841)
 _SHELLS = len(EDGES) - 1
 # Galaxies whose weights are added up in advance. A draw searches these sums, and then reads one
@@ -86,16 +86,19 @@ class GalaxyHosts:
     ) -> None:
         self._galaxies = pieces.arrays
         self._weighed = scratch(f"{pieces.name}, as hosts: {name}", lambda: _weighed(pieces, weigh))
-        arrays = self._weighed()
+        arrays = self._weighed
         order = np.argsort(arrays["shell"], stable=True)
         self._bins = _Bins(arrays["shell"][order].astype(np.intp), arrays["weight"][order])
         self._start, self.weights = arrays["start"][order], self._bins.totals
 
     def draw(self, shell: Ints, uniforms: Floats) -> Drawn:
         start = self._start[self._bins.choose(shell, uniforms[:, 0].copy())]
-        galaxies, shares = self._galaxies(), self._weighed()["share"]
-        row = _within_groups(shares, start, uniforms[:, 1].copy())
-        return galaxies["z"][row], galaxies["direction"][row], shares[row] > 0
+        shares = self._weighed.take("share", start, _GROUP)
+        place = _within_groups(shares, uniforms[:, 1].copy())
+        z, direction = (
+            self._galaxies.take(key, start + place, 1)[:, 0] for key in ("z", "direction")
+        )
+        return z, direction, shares[np.arange(len(place)), place] > 0
 
 
 def _weighed(
@@ -119,6 +122,9 @@ def _weighed(
         shell = shell_starts.searchsorted(starts, "right").astype(np.int16)
         yield {"start": offset + starts, "shell": shell, "weight": totals, "share": shares}
         offset += len(piece)
+    yield {
+        "share": np.ones(_GROUP, np.float32)
+    }  # so that the last group can be read at full length
 
 
 @numba.njit(cache=True)
@@ -138,12 +144,12 @@ def _running_shares(
 
 
 @numba.njit(cache=True)
-def _within_groups(shares: Singles, start: Ints, uniform: Floats) -> Ints:
-    row = start.copy()
-    for host in range(len(row)):
-        while abs(shares[row[host]]) <= uniform[host]:
-            row[host] += 1
-    return row
+def _within_groups(shares: Singles, uniform: Floats) -> Ints:
+    place = np.zeros(len(shares), np.intp)
+    for host in range(len(shares)):
+        while abs(shares[host, place[host]]) <= uniform[host]:
+            place[host] += 1
+    return place
 
 
 class SpreadHosts:

@@ -42,15 +42,14 @@ class Pieces:
         return cls(name, scratch(name, parts))
 
     def __len__(self) -> int:
-        return len(self.arrays()["z"])
+        return len(self.arrays["z"])
 
     def __iter__(self) -> Iterator[Galaxies]:
-        for number, stop in enumerate(np.cumsum(self.arrays()["length"])):
-            arrays = self.arrays()
-            rows = slice(stop - arrays["length"][number], stop)
+        for number, stop in enumerate(np.cumsum(self.arrays["length"])):
+            arrays, rows = self.arrays, slice(stop - self.arrays["length"][number], stop)
             columns = {
-                key.removeprefix(_COLUMN): values[rows].astype(float, copy=False)
-                for key, values in arrays.items()
+                key.removeprefix(_COLUMN): arrays[key][rows].astype(float, copy=False)
+                for key in arrays
                 if key.startswith(_COLUMN)
             }
             columns[DIRECTION] = arrays["direction"][rows]

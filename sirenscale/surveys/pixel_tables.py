@@ -38,6 +38,9 @@ _FEW_CELLS, _FEW_GALAXIES = 8_192, 8
 #: Smaller weights are dropped, because arithmetic below 1e-38 is very slow in single precision.
 NEGLIGIBLE = 1e-30
 _BATCH_NODES = 2**21
+# An event that reads galaxies may bring 2 MB of each piece into memory, which is freed after each
+# batch of events. This keeps that to about 0.5 GB.
+_GALAXIES_TIMES_EVENTS = 500_000_000
 
 
 def cell_order(galaxies: float, footprint: Footprint) -> int:
@@ -73,6 +76,7 @@ class PixelTables:
         cells, order = galaxies.sorted.occupied_cells(), galaxies.sorted.order
         #: For each order, the pixels that have a row.
         self._pixels = [np.unique(cells >> 2 * (order - each)) for each in range(order + 1)]
+        self._events_at_once = max(_GALAXIES_TIMES_EVENTS // len(galaxies.sorted), 1)
         self._tables = scratch(f"{name}, in tables", self._binned)
 
     def _finest_order(self, level: int) -> int:
@@ -141,10 +145,11 @@ class PixelTables:
         tabled = discs.order[windows.events] <= self._finest_order(windows.level)
         if tabled.any():
             first, length = nodes_over(self.span, windows.level)
-            table = self._tables()[str(windows.level)].reshape(-1, length)
+            table = self._tables[str(windows.level)].reshape(-1, length)
             _add_rows(windows.only(tabled), table, self._unit, first, self._rows, discs)
-        if not tabled.all():
-            self._galaxies.add(discs, windows.only(~tabled))
+        others = np.flatnonzero(~tabled)
+        for some in batches(len(others), self._events_at_once):
+            self._galaxies.add(discs, windows.only(others[some]))
 
 
 @numba.njit(cache=True)

@@ -1,5 +1,6 @@
 """Where a survey's large arrays are kept while a study runs."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
@@ -7,9 +8,25 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sirenscale.numerics.arrays import Ints
+
 Arrays = Mapping[str, NDArray[Any]]
-#: Gives the arrays. Those on disk take memory for as long as they are held, so hold them briefly.
-Kept = Callable[[], Arrays]
+
+
+class Kept(Arrays):
+    """Arrays that a `Scratch` keeps.
+
+    A large one on disk takes memory for as long as it is held, so look it up afresh for each use.
+    """
+
+    @abstractmethod
+    def take(self, key: str, starts: Ints, length: int) -> NDArray[Any]:
+        """So many values from each of `starts`, as (start, value), without loading the others."""
+
+
+class _KeptInMemory(dict[str, NDArray[Any]], Kept):
+    def take(self, key: str, starts: Ints, length: int) -> NDArray[Any]:
+        return self[key].take(np.add.outer(starts, np.arange(length)))
 
 
 class Scratch(Protocol):
@@ -26,8 +43,7 @@ def in_memory(name: str, parts: Callable[[], Iterable[Arrays]]) -> Kept:
     for part in parts():
         for key, values in part.items():
             lists[key].append(values)
-    arrays = {key: np.concatenate(values) for key, values in lists.items()}
-    return lambda: arrays
+    return _KeptInMemory({key: np.concatenate(values) for key, values in lists.items()})
 
 
 class InMemory:

@@ -50,18 +50,18 @@ class SortedGalaxies:
     ) -> None:
         self.order = order
         self._arrays = scratch(name, lambda: _sorted(pieces(), order))
-        arrays = self._arrays()
+        arrays = self._arrays
         self.heaviest = float(arrays["scales"].max(initial=0))
         self.depths = (arrays["depths"].min(initial=np.inf), arrays["depths"].max(initial=-np.inf))
 
     def __len__(self) -> int:
-        return len(self._arrays()["galaxies"])
+        return len(self._arrays["galaxies"])
 
     def occupied_cells(self) -> Ints:
-        return np.flatnonzero(np.bincount(self._arrays()["cells"]))
+        return np.flatnonzero(np.bincount(self._arrays["cells"]))
 
     def runs(self) -> Runs:
-        arrays = self._arrays()
+        arrays = self._arrays
         return Runs(self.order, *(arrays[name] for name in Runs._fields[1:]))
 
 

@@ -18,16 +18,16 @@ from sirenscale.physics.luminosity import Schechter
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.surveys.exact_galaxies import ExactGalaxies
-from sirenscale.surveys.fits import Fits
 from sirenscale.surveys.host_drawing import GalaxyHosts, HostSet, SurveyHosts, spread_hosts
+from sirenscale.surveys.kept_densities import KeptDensities
+from sirenscale.surveys.mocks_and_files import MockCatalog, SurveyCatalog
 from sirenscale.surveys.pieces import Pieces
 from sirenscale.surveys.pixel_tables import CatalogGalaxies, PixelTables, cell_order
 from sirenscale.surveys.scratch import Scratch, in_memory
 from sirenscale.surveys.smooth_hosts import BinnedSmoothHosts
 from sirenscale.surveys.sorted_galaxies import Weighted
-from sirenscale.surveys.sources import MockSource, Source
 from sirenscale.surveys.survey_density import SurveyDensity
-from sirenscale.surveys.uncertain_galaxies import HostRedshifts, UncertainGalaxies
+from sirenscale.surveys.uncertain_galaxies import SpreadGalaxies, UncertainRedshifts
 from sirenscale.surveys.unlisted_hosts import MeanHosts
 from sirenscale.universes.built_in import Clustered
 
@@ -38,7 +38,7 @@ class Survey:
 
     #: Tells this survey from the others in `scratch`.
     name: str
-    source: Source
+    catalog: SurveyCatalog
     scratch: Scratch
     #: Takes an apparent magnitude to this survey's limit there, or infinity to None.
     limit: Callable[[float], MagnitudeLimit | None]
@@ -48,45 +48,49 @@ class Survey:
     model_name: Callable[[HostModel], str] = repr
 
     @property
-    def fits(self) -> Fits:
-        return Fits(self.name, self.source, self.scratch, self.model_name)
+    def densities(self) -> KeptDensities:
+        return KeptDensities(self.name, self.catalog, self.scratch, self.model_name)
 
     def pieces(self, limit: MagnitudeLimit | None) -> Pieces:
         """The galaxies that exist one by one."""
-        own = limit if isinstance(self.source, MockSource) else None
-        return Pieces.keep(self.scratch, f"{self.name}, {own}", partial(self.source.pieces, own))
+        own = limit if isinstance(self.catalog, MockCatalog) else None
+        return Pieces.keep(self.scratch, f"{self.name}, {own}", partial(self.catalog.pieces, own))
 
     def observed(self, truth: Truth) -> Iterator[tuple[Galaxies, Floats]]:
         """The analyst's galaxies piece by piece, with their observed redshifts."""
         limit, error = self.limit(truth.mag_limit), truth.redshift_error
         for number, piece in enumerate(self.pieces(limit)):
-            seen = self.source.sees(piece, limit)
+            seen = self.catalog.sees(piece, limit)
             piece = piece if seen.all() else piece[seen]
             if error == EXACT:
                 yield piece, piece.z
             else:
-                observe = error.observer(piece.z, self.source.z_range[1], self.source.cosmology)
+                observe = error.observer(piece.z, self.catalog.z_range[1], self.catalog.cosmology)
                 yield piece, observe(self.generator("redshifts", number))
 
     def _mean_hosts(self, truth: Truth, model: HostModel) -> MeanHosts:
         limit, weights = self.limit(truth.mag_limit), model.factors()[0]
-        seen = self.fits.seen(weights, limit)
-        hidden = self.fits.hidden(HiddenHosts(None, weights), limit)
-        return MeanHosts(self.source, seen, hidden, self.fits.full_density(weights))
+        seen = self.densities.seen(weights, limit)
+        hidden = self.densities.hidden(HiddenHosts(None, weights), limit)
+        return MeanHosts(self.catalog, seen, hidden, self.densities.full_density(weights))
 
     def true_hosts(self, truth: Truth, model: HostModel) -> SurveyHosts:
         """A model that was drawn from a range serves one realization, and is not kept."""
-        limit, source = self.limit(truth.mag_limit), self.source
+        limit, catalog = self.limit(truth.mag_limit), self.catalog
         scratch = self.scratch if model == truth.f_rate else in_memory
         name = f"{limit}, {self.model_name(model)}, {truth.z_max}"
 
         def weigh(piece: Galaxies) -> tuple[Floats, Bools]:
-            return host_weights(model, piece) * (piece.z < truth.z_max), source.sees(piece, limit)
+            return host_weights(model, piece) * (piece.z < truth.z_max), catalog.sees(piece, limit)
 
         sets: list[HostSet] = [GalaxyHosts(scratch, name, self.pieces(limit), weigh)]
-        are_smooth = bool(limit) and isinstance(source, MockSource)
-        if limit and isinstance(source, MockSource) and isinstance(source.sky.universe, Clustered):
-            sets.append(self._traced_hosts(source, scratch, name, model, limit, truth.z_max))
+        are_smooth = bool(limit) and isinstance(catalog, MockCatalog)
+        if (
+            limit
+            and isinstance(catalog, MockCatalog)
+            and isinstance(catalog.sky.universe, Clustered)
+        ):
+            sets.append(self._traced_hosts(catalog, scratch, name, model, limit, truth.z_max))
             are_smooth = False
         if are_smooth or truth.hosts == "everywhere":
             sets += spread_hosts(
@@ -101,7 +105,7 @@ class Survey:
 
     def _traced_hosts(
         self,
-        source: MockSource,
+        catalog: MockCatalog,
         scratch: Scratch,
         name: str,
         model: HostModel,
@@ -111,10 +115,10 @@ class Survey:
         """The hosts that a limit hides in a clustered universe. They follow its density field."""
 
         def weigh(piece: Galaxies) -> tuple[Floats, Bools]:
-            weight = source.sky.tracer_weights(piece, model, limit) * rates(model, piece.z)
+            weight = catalog.sky.tracer_weights(piece, model, limit) * rates(model, piece.z)
             return weight * (piece.z < z_max), np.zeros(len(piece), bool)
 
-        tracers = partial(source.sky.tracers, self.generator("tracers"))
+        tracers = partial(catalog.sky.tracers, self.generator("tracers"))
         return GalaxyHosts(
             scratch, name, Pieces.keep(self.scratch, f"{self.name}, tracers", tracers), weigh
         )
@@ -144,7 +148,7 @@ class Survey:
             )
             # A luminosity function already counts what a file lacks, and "none" adds nothing.
             floor = mean.floor if believed and not assumed.function else 0.0
-            mean = replace(mean, hidden=self.fits.hidden(assumed, believed), floor=floor)
+            mean = replace(mean, hidden=self.densities.hidden(assumed, believed), floor=floor)
         everywhere = analysis.hosts == "everywhere"
         hosts = mean.smooth(
             partial(rates, model), analysis.z_max, hidden=True, everywhere=everywhere
@@ -153,21 +157,21 @@ class Survey:
 
     def _tables(self, truth: Truth, analysis: Analysis, model: HostModel) -> PixelTables | None:
         limit, error = self.limit(truth.mag_limit), analysis.redshift_error
-        if not (count := self.fits.count(limit)):
+        if not (count := self.densities.count(limit)):
             return None
-        order = cell_order(count, self.source.footprint)
+        order = cell_order(count, self.catalog.footprint)
         galaxies: CatalogGalaxies
         name = (
             f"{self.name}, {truth.observation}, {self.model_name(model)}, {error}, "
             f"{analysis.z_max}, {analysis.cosmology}, {error.sigma and analysis.redshift_prior}"
         )
         if error.sigma:
-            assumed = self.fits.redshifts(AssumedRedshifts.of(analysis, model), limit)
+            assumed = self.densities.redshifts(AssumedRedshifts.of(analysis, model), limit)
             pieces = partial(self._uncertain, truth, model, assumed.prior.edges)
-            redshifts = HostRedshifts(
+            redshifts = UncertainRedshifts(
                 assumed, partial(rates, model), analysis.z_max, analysis.cosmology
             )
-            galaxies = UncertainGalaxies(self.scratch, name, order, pieces, redshifts)
+            galaxies = SpreadGalaxies(self.scratch, name, order, pieces, redshifts)
         else:
             exact = partial(self._exact, truth, analysis, model)
             galaxies = ExactGalaxies(self.scratch, name, order, exact, analysis.cosmology)

@@ -48,13 +48,13 @@ class Posteriors(NamedTuple):
     values: Singles
     #: The factor on all values, as an array of one number.
     unit: Floats
-    #: For each row: the chance that its galaxies are outliers, and the row of their posterior.
+    #: For each row: the probability that its galaxies are outliers, and the row of their posterior.
     outlier_share: Floats
     outlier_row: Ints
 
 
 @dataclass(frozen=True, eq=False)
-class HostRedshifts:
+class UncertainRedshifts:
     """What an analysis assumes of its hosts' redshifts."""
 
     model: RedshiftModel
@@ -64,7 +64,7 @@ class HostRedshifts:
     cosmology: Cosmology
 
 
-class UncertainGalaxies:
+class SpreadGalaxies:
     """`pieces` gives galaxies whose depths are observed redshifts, and each galaxy's class."""
 
     def __init__(
@@ -73,14 +73,14 @@ class UncertainGalaxies:
         name: str,
         order: int,
         pieces: Callable[[], Iterable[tuple[Weighted, Ints | None]]],
-        assumed: HostRedshifts,
+        assumed: UncertainRedshifts,
     ) -> None:
         self._assumed, self._pieces = assumed, pieces
-        self._bins = np.array(scratch(f"{name}, bins", self._used_bins)()["bins"])
+        self._bins = np.array(scratch(f"{name}, bins", self._used_bins)["bins"])
         self.sorted = SortedGalaxies(scratch, name, order, self._by_bin)
         self._levels = scratch(f"{name}, posteriors", self._tabled_posteriors)
         #: The least and the greatest ln D.
-        self.span = (float(self._levels()["span"][0]), float(self._levels()["span"][1]))
+        self.span = (float(self._levels["span"][0]), float(self._levels["span"][1]))
 
     def _located(self) -> Iterator[tuple[Weighted, Ints]]:
         """Each piece with the bin below each galaxy. Its depths are their places past that bin."""
@@ -156,7 +156,7 @@ class UncertainGalaxies:
         """Adds Σ weight × sky factor."""
         level, basis, runs = windows.level, lattice.basis(4), self.sorted.runs()
         if level <= FINEST_LEVEL:
-            arrays = self._levels()
+            arrays = self._levels
             posteriors = Posteriors(*(arrays[f"{key} {level}"] for key in Posteriors._fields))
             _add(windows, posteriors, basis, runs, discs)
             return
@@ -206,9 +206,9 @@ def _add(windows: Windows, posteriors: Posteriors, basis: Floats, runs: Runs, di
                     marks[place // NODES_PER_MARK] = True
                 values = posteriors.values[posteriors.starts[row] : posteriors.starts[row + 1]]
                 offset = posteriors.first[row] - windows.first[number]
-                values, reached = values[max(-offset, 0) :], sums[max(offset, 0) :]
-                for node in range(min(len(values), len(reached))):
-                    reached[node] += weight * values[node]
+                values, within = values[max(-offset, 0) :], sums[max(offset, 0) :]
+                for node in range(min(len(values), len(within))):
+                    within[node] += weight * values[node]
             marks[mark] = False
         for node in range(len(sums)):
             # Interpolation weights can be negative, which shows only in the farthest tails.

@@ -20,7 +20,7 @@ from sirenscale.physics.redshift_errors import RedshiftError
 from sirenscale.physics.smooth_fit import RedshiftBins
 from sirenscale.store.scratch_folder import ScratchFolder
 from sirenscale.study import seeds
-from sirenscale.surveys.sources import FileSource, MockSource
+from sirenscale.surveys.mocks_and_files import FileCatalog, MockCatalog
 from sirenscale.surveys.survey import Survey
 from sirenscale.universes.built_in import UNIVERSES
 from sirenscale.universes.three_dimensions import MockSky
@@ -35,7 +35,7 @@ def limit(mag):
 
 def mock(name, kept):
     sky = MockSky(UNIVERSES[name], CAP, partial(np.random.default_rng, 0))
-    return MockSource(sky, kept, seeds.generator)
+    return MockCatalog(sky, kept, seeds.generator)
 
 
 def file(mag, kept):
@@ -46,7 +46,7 @@ def file(mag, kept):
     galaxies = replace(piece, columns=columns | {"abs_mag": piece.columns["abs_mag"].astype(float)})
     z_range = tuple(RedshiftBins.covering(galaxies.z, MICE_COSMOLOGY).edges[[0, -1]])
     footprint = Footprint.around(directions)
-    return FileSource(
+    return FileCatalog(
         lambda: galaxies, lambda: [galaxies], len(piece), footprint, z_range, MICE_COSMOLOGY
     )
 
@@ -54,13 +54,13 @@ def file(mag, kept):
 @pytest.fixture(scope="module")
 def survey(tmp_path_factory):
     scratch = ScratchFolder(tmp_path_factory.mktemp("scratch"))
-    sources = {
+    catalogs = {
         "uniform": partial(mock, "uniform", 0.2),
         "clustered": partial(mock, "clustered", 0.2),
         "complete file": partial(file, np.inf, 0.002),
         "thinning file": partial(file, 19.5, 0.2),
     }
-    return cache(lambda name: Survey(name, sources[name](), scratch, limit, seeds.generator))
+    return cache(lambda name: Survey(name, catalogs[name](), scratch, limit, seeds.generator))
 
 
 def following(truth, **changes):
@@ -140,7 +140,10 @@ def test_the_density_of_hosts_has_no_step_or_gap_on_either_side_of_the_edge(
     truth = Truth(mag_limit=mag_limit)
     density = survey(name).host_density(truth, following(truth), truth.f_rate)
     inside, outside = hp.ang2pix(4, 0, 70, nest=True, lonlat=True), 150
-    assert survey(name).source.footprint.share_of(2, np.array([inside, outside])).tolist() == [1, 0]
+    assert survey(name).catalog.footprint.share_of(2, np.array([inside, outside])).tolist() == [
+        1,
+        0,
+    ]
     # The nearest bins of the sparse files hold few galaxies.
     np.testing.assert_allclose(per_volume(density, 2, inside)[2:], DENSITY, rtol=tolerance)
     np.testing.assert_allclose(per_volume(density, 2, outside), DENSITY, rtol=0.08)

@@ -13,7 +13,7 @@ from sirenscale.surveys.pixel_tables import PixelTables
 from sirenscale.surveys.scratch import in_memory
 from sirenscale.surveys.sorted_galaxies import Weighted
 from sirenscale.surveys.survey_density import SurveyDensity
-from sirenscale.surveys.uncertain_galaxies import HostRedshifts, UncertainGalaxies
+from sirenscale.surveys.uncertain_galaxies import SpreadGalaxies, UncertainRedshifts
 
 DEPTH, Z_MAX = 0.6, 0.45
 TABLE_Z = np.linspace(0, DEPTH, 2000)
@@ -58,8 +58,8 @@ def test_each_galaxy_is_spread_by_its_redshift_posterior(error):
         (Weighted(observed[rows], weight[rows], directions_at(ra[rows], dec[rows])), classes[rows])
         for rows in (slice(0, 50), slice(50, None))
     ]
-    assumed = HostRedshifts(model, lambda z: (1 + z) ** 2, Z_MAX, Cosmology(0.3))
-    galaxies = UncertainGalaxies(in_memory, "", 4, lambda: pieces, assumed)
+    assumed = UncertainRedshifts(model, lambda z: (1 + z) ** 2, Z_MAX, Cosmology(0.3))
+    galaxies = SpreadGalaxies(in_memory, "", 4, lambda: pieces, assumed)
     density = SurveyDensity(PixelTables(in_memory, "", galaxies), None)
 
     z = (np.arange(24_000) + 0.5) * DEPTH / 24_000

@@ -27,7 +27,7 @@ _POWER = 1e4
 _SURE = 4
 
 
-class Source(Protocol):
+class SurveyCatalog(Protocol):
     @property
     def footprint(self) -> Footprint: ...
 
@@ -59,7 +59,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class MockSource:
+class MockCatalog:
     """Only the galaxies that the analyst sees are drawn, and each limit draws its own."""
 
     sky: MockSky
@@ -105,7 +105,7 @@ class MockSource:
 
 
 @dataclass(frozen=True, eq=False)
-class FileSource:
+class FileCatalog:
     """Every galaxy exists one by one, whether a limit hides it or not."""
 
     #: Gives the whole catalogue, or an even sample of a large one, to which densities are fitted.

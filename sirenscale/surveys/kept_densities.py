@@ -10,37 +10,37 @@ from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.redshift_posteriors import RedshiftModel
 from sirenscale.physics.smooth_density import RedshiftPrior, SmoothDensity
+from sirenscale.surveys.mocks_and_files import SurveyCatalog
 from sirenscale.surveys.scratch import Arrays, Scratch
-from sirenscale.surveys.sources import Source
 
 
 @dataclass(frozen=True, eq=False)
-class Fits:
+class KeptDensities:
     name: str
-    source: Source
+    catalog: SurveyCatalog
     scratch: Scratch
     model_name: Callable[[HostModel], str]
 
     def count(self, limit: MagnitudeLimit | None) -> float:
-        return self._number(f"count {limit}", lambda: self.source.count(limit))
+        return self._number(f"count {limit}", lambda: self.catalog.count(limit))
 
     def full_density(self, weights: HostModel) -> float:
         name = f"full density {self.model_name(weights)}"
-        return self._number(name, lambda: self.source.full_density(weights))
+        return self._number(name, lambda: self.catalog.full_density(weights))
 
     def seen(self, weights: HostModel, limit: MagnitudeLimit | None) -> SmoothDensity:
         name = f"seen {self.model_name(weights)} {limit}"
-        return self._density(name, lambda: self.source.seen_density(weights, limit))
+        return self._density(name, lambda: self.catalog.seen_density(weights, limit))
 
     def hidden(self, hosts: HiddenHosts, limit: MagnitudeLimit | None) -> SmoothDensity:
         name = f"hidden {hosts.function} {self.model_name(hosts.weights)} {limit}"
-        return self._density(name, lambda: hosts.make(self.source.outline(limit)))
+        return self._density(name, lambda: hosts.make(self.catalog.outline(limit)))
 
     def redshifts(self, assumed: AssumedRedshifts, limit: MagnitudeLimit | None) -> RedshiftModel:
         """Its prior has the edges of the classes of luminosity, and not each galaxy's class."""
 
         def fit() -> Arrays:
-            prior = assumed.make(self.source.outline(limit)).prior
+            prior = assumed.make(self.catalog.outline(limit)).prior
             return {
                 **_arrays(prior.density),
                 "edges": np.array([] if prior.edges is None else prior.edges),
@@ -49,10 +49,10 @@ class Fits:
         kept = self._keep(f"prior {assumed.prior} {self.model_name(assumed.weights)} {limit}", fit)
         edges = np.array(kept["edges"]) if len(kept["edges"]) else None
         prior = RedshiftPrior(self._from_arrays(kept), edges=edges)
-        return RedshiftModel(assumed.error, prior, self.source.cosmology, self.source.z_range[1])
+        return RedshiftModel(assumed.error, prior, self.catalog.cosmology, self.catalog.z_range[1])
 
     def _keep(self, name: str, make: Callable[[], Arrays]) -> Arrays:
-        return self.scratch(f"{self.name}, {name}", lambda: [make()])()
+        return self.scratch(f"{self.name}, {name}", lambda: [make()])
 
     def _number(self, name: str, make: Callable[[], float]) -> float:
         return float(self._keep(name, lambda: {"value": np.array([make()])})["value"][0])
@@ -62,7 +62,7 @@ class Fits:
 
     def _from_arrays(self, kept: Arrays) -> SmoothDensity:
         z, (is_per_volume, featureless_below) = np.array(kept["z"]), kept["facts"]
-        cosmology = self.source.cosmology if is_per_volume else None
+        cosmology = self.catalog.cosmology if is_per_volume else None
         table = np.array(kept["table"]).reshape(-1, len(z))
         return SmoothDensity(z, table, cosmology, float(featureless_below))
 
