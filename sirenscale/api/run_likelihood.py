@@ -1,6 +1,7 @@
 """`ss.log_likelihood` with a detector: the likelihood of an observing run, on bare arrays."""
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,16 @@ from sirenscale.inference.likelihood import Likelihood
 from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.likelihood import likelihood_of
 from sirenscale.inference.observing_run.numerator import Population
-from sirenscale.physics.hosts import HostModel, host_weights
-from sirenscale.physics.redshift_errors import EXACT
+from sirenscale.inference.smooth_hosts import AssumedRedshifts
+from sirenscale.physics.footprint import Footprint, directions_at
+from sirenscale.physics.hosts import HostModel, host_weights, own_weights, rates
 from sirenscale.physics.snr_detector import Observed
 from sirenscale.study.checks import MAX_RUN_EVENTS
+from sirenscale.surveys.pixel_tables import PixelTables, cell_order
+from sirenscale.surveys.scratch import in_memory
+from sirenscale.surveys.sorted_galaxies import Weighted
 from sirenscale.surveys.survey_density import SurveyDensity
+from sirenscale.surveys.uncertain_galaxies import HostRedshifts, UncertainGalaxies
 
 #: The least and the greatest value of each column. The limits of theta are far in its noise.
 _RANGES = {
@@ -53,18 +59,37 @@ def read_events(table: Any, threshold: float) -> RunEvents:
 def read_likelihood(call: Call) -> Likelihood[RunEvents]:
     analysis, detector = call.analysis, call.analysis.snr_detector
     assert detector is not None
-    if analysis.redshift_error != EXACT or analysis.completeness:
+    if analysis.completeness:
         raise InputError(
-            "With a detector, ss.log_likelihood takes exact redshifts and a complete catalogue. "
-            "Run a study for redshift_error and completeness."
+            "With a detector, ss.log_likelihood takes the galaxies as the only hosts, since it "
+            "does not know their footprint. Run a study for completeness."
         )
-    hosts = call.catalog.load().galaxies.below(analysis.z_max)
-    ra, dec = (read_vector(hosts.columns[name], name, *_RANGES[name]) for name in ("ra", "dec"))
+    for name in ("ra", "dec"):
+        read_vector(call.catalog.load().galaxies.columns[name], name, *_RANGES[name])
+    density = _uncertain_hosts if analysis.redshift_error.sigma else _exact_hosts
 
     @cache
     def population(model: HostModel) -> Population:
-        weight = host_weights(model, hosts)
-        density = SurveyDensity.of_galaxies(hosts.z, ra, dec, weight, analysis.cosmology)
-        return Population(density, analysis.masses, detector, analysis.cosmology)
+        return Population(density(call, model), analysis.masses, detector, analysis.cosmology)
 
     return likelihood_of(analysis.f_rate, detector, population)
+
+
+def _exact_hosts(call: Call, model: HostModel) -> SurveyDensity:
+    analysis, galaxies = call.analysis, call.catalog.load().galaxies
+    galaxies = replace(galaxies, z=galaxies.z - analysis.redshift_error.bias)
+    hosts = galaxies[galaxies.z > 0].below(analysis.z_max)
+    ra, dec, weight = hosts.columns["ra"], hosts.columns["dec"], host_weights(model, hosts)
+    return SurveyDensity.of_galaxies(hosts.z, ra, dec, weight, analysis.cosmology)
+
+
+def _uncertain_hosts(call: Call, model: HostModel) -> SurveyDensity:
+    analysis, galaxies = call.analysis, call.catalog.load().galaxies
+    directions = directions_at(galaxies.columns["ra"], galaxies.columns["dec"])
+    piece = Weighted(galaxies.z, own_weights(model, galaxies), directions)
+    assumed = call.catalog.get(AssumedRedshifts.of(analysis, model))
+    redshifts = HostRedshifts(assumed, partial(rates, model), analysis.z_max, analysis.cosmology)
+    order = cell_order(len(galaxies), Footprint.around(directions))
+    hosts = UncertainGalaxies(in_memory, "", order, lambda: [(piece, None)], redshifts)
+    has_hosts = hosts.span[0] <= hosts.span[1]
+    return SurveyDensity(PixelTables(in_memory, "", hosts) if has_hosts else None, None)

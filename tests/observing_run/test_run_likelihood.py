@@ -120,6 +120,26 @@ def test_errors_do_not_add_up_over_ten_thousand_events(mock):
     assert direct.cdf_error(ours[peak], plain, H0[peak]) < 1e-3
 
 
+def test_uncertain_redshifts_are_integrated_in_each_galaxys_pixel(mock):
+    events, sky, model = mock
+    events, points = {name: values[:4] for name, values in events.items()}, H0[::100]
+    error = {"sigma": 0.03, "scaling": "1+z", "bias": 0.01}
+    ours = ss.log_likelihood(
+        events, points, **sky, **model, redshift_error=error, redshift_prior="volume"
+    )
+    z = np.linspace(0.002, 1, 300)
+    residual = (sky["z"][:, None] - 0.01 - z) / (0.03 * (1 + z))
+    each = np.exp(-(residual**2) / 2) / (1 + z) * direct.volume(z)
+    each *= sky["weights"][:, None] / each.sum(axis=1, keepdims=True)
+    detector, masses = model["detector"], model["masses"]
+    plain = -4 * plain_run.log_denominator(points, z, each.sum(axis=0), detector, 12, masses, 0.25)
+    for event in pd.DataFrame(events).to_dict("records"):
+        nearby = plain_run.sky_factor(event, sky["ra"], sky["dec"]) @ each
+        plain += plain_run.log_numerator(event, points, z, nearby, detector, masses, 0.25)
+    assert direct.cdf_error(ours, plain, points) < 1e-3
+    assert direct.cdf_error(ss.log_likelihood(events, points, **sky, **model), plain, points) > 0.01
+
+
 def test_the_reference_posteriors_match(shared):
     cone = pd.read_parquet(shared / "data" / "micecat_cone.parquet")
     cases = json.loads((shared / "reference" / "snr_events.json").read_text())
