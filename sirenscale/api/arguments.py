@@ -57,7 +57,7 @@ def _analysis_fields() -> dict[str, Any]:
     for name, key in _KEYS.items():
         kind = one_value(key)
         if key.table:
-            kind |= get_args(schema.Study.model_fields[key.table].annotation)[1]
+            kind |= get_args(schema.Study.model_fields[key.table].annotation)[1].single
         default = "none" if key.default == FOLLOW else key.default  # There is no truth to follow.
         fields[name] = kind, Field(default, description=key.meaning)
     return fields

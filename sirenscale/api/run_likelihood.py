@@ -21,7 +21,7 @@ from sirenscale.surveys.pixel_tables import PixelTables, cell_order
 from sirenscale.surveys.scratch import in_memory
 from sirenscale.surveys.sorted_galaxies import Weighted
 from sirenscale.surveys.survey_density import SurveyDensity
-from sirenscale.surveys.uncertain_galaxies import HostRedshifts, UncertainGalaxies
+from sirenscale.surveys.uncertain_galaxies import SpreadGalaxies, UncertainRedshifts
 
 #: The least and the greatest value of each column. The limits of theta are far in its noise.
 _RANGES = {
@@ -88,8 +88,10 @@ def _uncertain_hosts(call: Call, model: HostModel) -> SurveyDensity:
     directions = directions_at(galaxies.columns["ra"], galaxies.columns["dec"])
     piece = Weighted(galaxies.z, own_weights(model, galaxies), directions)
     assumed = call.catalog.get(AssumedRedshifts.of(analysis, model))
-    redshifts = HostRedshifts(assumed, partial(rates, model), analysis.z_max, analysis.cosmology)
+    redshifts = UncertainRedshifts(
+        assumed, partial(rates, model), analysis.z_max, analysis.cosmology
+    )
     order = cell_order(len(galaxies), Footprint.around(directions))
-    hosts = UncertainGalaxies(in_memory, "", order, lambda: [(piece, None)], redshifts)
+    hosts = SpreadGalaxies(in_memory, "", order, lambda: [(piece, None)], redshifts)
     has_hosts = hosts.span[0] <= hosts.span[1]
     return SurveyDensity(PixelTables(in_memory, "", hosts) if has_hosts else None, None)
