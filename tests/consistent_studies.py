@@ -43,6 +43,8 @@ MODELS = {
 TRUTH = {
     "f_rate": ["uniform", "fiducial", "no_luminosity", "no_redshift", *MODELS["f_rate"]],
     "Om0": [0.25, 0.15, 0.4],
+    "w0": [-1, -1, -0.7],
+    "Xi0": [1, 1, 1.5],
     "z_max": ["none", "none", 0.45],
     "redshift_error": ["none", "gair", *MODELS["redshift_error"]],
     "sky_selection": ["per_los", "pooled"],

@@ -6,23 +6,23 @@ It shares no code with the package, and takes its cosmology from astropy.
 from functools import cache
 
 import numpy as np
-from astropy.cosmology import FlatLambdaCDM
+from astropy.cosmology import FlatwCDM
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicSpline
 from scipy.special import log_ndtr, logsumexp
 
 
 @cache
-def _tables(Om0):
-    z, cosmology = np.geomspace(1e-8, 60, 3000), FlatLambdaCDM(100, Om0)
+def _tables(Om0, w0=-1):
+    z, cosmology = np.geomspace(1e-8, 60, 3000), FlatwCDM(100, Om0, w0=w0)
     distance = 100 * cosmology.luminosity_distance(z).value
     volume = cosmology.differential_comoving_volume(z).value
     return CubicSpline(np.log(z), np.log(distance)), CubicSpline(np.log(z), np.log(volume))
 
 
-def distance(z, Om0=0.25):
-    """H0 × luminosity distance, in km/s."""
-    return np.exp(_tables(Om0)[0](np.log(z)))
+def distance(z, Om0=0.25, w0=-1, Xi0=1):
+    """H0 × the luminosity distance of gravitational waves, in km/s."""
+    return np.exp(_tables(Om0, w0)[0](np.log(z))) * (Xi0 + (1 - Xi0) / (1 + z) ** 1.91)
 
 
 def volume(z, Om0=0.25):
@@ -38,9 +38,9 @@ def luminosity(abs_mag):
     return 10 ** (-0.4 * (abs_mag + 20.44))
 
 
-def terms(dl, H0, z, w, sigma_dl, threshold, Om0=0.25, selection="exact", gw_likelihood="exact"):
+def terms(dl, H0, z, w, sigma_dl, threshold, selection="exact", gw_likelihood="exact", **cosmology):
     """ln of the product of numerators, and ln of one denominator, at each H0."""
-    D, log_w = distance(z[w > 0], Om0), np.log(w[w > 0])
+    D, log_w = distance(z[w > 0], **cosmology), np.log(w[w > 0])
     numerator, denominator = np.empty((2, len(H0)))
     for k, hubble in enumerate(H0):
         d = D / hubble

@@ -4,7 +4,7 @@ from functools import cache
 
 import healpy
 import numpy as np
-from astropy.cosmology import FlatLambdaCDM
+from astropy.cosmology import FlatwCDM
 from scipy import integrate, stats
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp, ndtr
@@ -30,8 +30,9 @@ GWTC3 = {
 BNS = GWTC3 | {"alpha": 0, "beta": 0, "m_min": 1, "m_max": 2, "delta_m": 0.2, "peak_fraction": 0}
 
 
-def distance(z, H0, Om0=0.25):
-    return FlatLambdaCDM(100, Om0).luminosity_distance(z).value * 100 / H0
+def distance(z, H0, Om0=0.25, w0=-1, Xi0=1):
+    light = FlatwCDM(100, Om0, w0=w0).luminosity_distance(z).value * 100 / H0
+    return light * (Xi0 + (1 - Xi0) / (1 + z) ** 1.91)
 
 
 def best_snr(mass, d, detector):
@@ -113,7 +114,7 @@ def _log_orientation(event, best, detector):
     return logsumexp(-exponent / 2, b=theta * (1 - theta) ** 3 * weights * (high - low), axis=1)
 
 
-def log_numerator(event, H0, z, weights, detector, masses, Om0):
+def log_numerator(event, H0, z, weights, detector, masses, **cosmology):
     """`weights` include the sky factor."""
     error = detector["sigma_mass"] * 8 / event["snr"]
     ends = np.outer(1 + z, [masses["m_min"], masses["m_max"]]) / 2**0.2
@@ -129,7 +130,7 @@ def log_numerator(event, H0, z, weights, detector, masses, Om0):
         weights * chirp_density(mass / (1 + z), masses) * mass / (1 + z) * np.diff(ends) * shares
     )
     log_terms = (np.log(prior + 1e-300) - 0.5 * (offset / error) ** 2).ravel()
-    log_best = np.log(best_snr(mass, distance(z, 1, Om0), detector)).ravel()
+    log_best = np.log(best_snr(mass, distance(z, 1, **cosmology), detector)).ravel()
 
     # The integral over θ is smooth in ln(best SNR), so it is tabulated, most densely at its peak.
     centre, width = np.log(event["snr"] / max(event["theta"], 0.05)), 1 / event["snr"]
@@ -153,10 +154,10 @@ def _log_probability(threshold):
     return CubicSpline(log_best, np.log(probability + ndtr(-threshold) + 1e-25))
 
 
-def log_denominator(H0, z, weights, detector, threshold, masses, Om0):
+def log_denominator(H0, z, weights, detector, threshold, masses, **cosmology):
     m = np.geomspace(masses["m_min"], masses["m_max"], 600) / 2**0.2
     prior = np.outer(weights, chirp_density(m, masses) * m)
-    log_best = np.log(best_snr(np.outer(1 + z, m), distance(z, 1, Om0)[:, None], detector))
+    log_best = np.log(best_snr(np.outer(1 + z, m), distance(z, 1, **cosmology)[:, None], detector))
     nodes = np.linspace(np.log(H0.min()), np.log(H0.max()) + 1e-6, 40)
     values = [
         np.sum(prior * np.exp(_log_probability(threshold)(log_best + node))) for node in nodes
@@ -164,20 +165,22 @@ def log_denominator(H0, z, weights, detector, threshold, masses, Om0):
     return CubicSpline(nodes, np.log(values))(np.log(H0))
 
 
-def log_likelihood(events, H0, z, weights, ra, dec, detector, threshold, masses, Om0=0.25):
-    total = -len(events["snr"]) * log_denominator(H0, z, weights, detector, threshold, masses, Om0)
+def log_likelihood(events, H0, z, weights, ra, dec, detector, threshold, masses, **cosmology):
+    total = -len(events["snr"]) * log_denominator(
+        H0, z, weights, detector, threshold, masses, **cosmology
+    )
     for values in zip(*events.values(), strict=True):
         event = dict(zip(events, values, strict=True))
         nearby = weights * sky_factor(event, ra, dec)
-        total += log_numerator(event, H0, z, nearby, detector, masses, Om0)
+        total += log_numerator(event, H0, z, nearby, detector, masses, **cosmology)
     return total
 
 
-def detections(rng, n_gw, H0, z, weights, ra, dec, detector, threshold, masses, Om0=0.25):
+def detections(rng, n_gw, H0, z, weights, ra, dec, detector, threshold, masses, **cosmology):
     """The observed values, and the true ones, of `n_gw` events."""
     grid, secondary = secondary_cdf(masses)
     first = integrate.cumulative_trapezoid(primary(grid, masses), grid, initial=0)
-    distances, found = distance(z, H0, Om0), np.empty((4, 0))
+    distances, found = distance(z, H0, **cosmology), np.empty((4, 0))
     while found.shape[1] < n_gw:
         size = 20 * n_gw + 5000
         host = rng.choice(len(z), size, p=weights / weights.sum())

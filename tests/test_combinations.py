@@ -16,6 +16,7 @@ from sirenscale.physics.delay import delayed_rate
 from sirenscale.universes.built_in import UNIVERSES
 
 AREA = 0.004
+COSMOLOGY = ("Om0", "w0", "Xi0")
 MODELS = {
     "f_rate": {
         "steep": {"epsilon": 3, "gamma": 4},
@@ -34,6 +35,8 @@ ERRORS = MODELS["redshift_error"] | {"none": {}, "gair": {"sigma": 0.013, "scali
 SHARED_KEYS = {
     "f_rate": ["uniform", "fiducial", "no_luminosity", "no_redshift", *MODELS["f_rate"]],
     "Om0": [0.25, 0.4],
+    "w0": [-1, -0.7],
+    "Xi0": [1, 1.5],
     "z_max": ["none", 0.9],
     "redshift_error": ["none", "gair", *MODELS["redshift_error"]],
     "sky_selection": ["per_los", "pooled"],
@@ -129,7 +132,7 @@ def average_over_redshifts(dl, H0, kernels, w, grid, rate, given, rng):
     drawn = np.array([rng.choice(len(grid), 4000, p=kernel / kernel.sum()) for kernel in kernels])
     catalogs = np.array([np.bincount(own, w, len(grid)) for own in drawn.T]) * rate
     total = np.empty(len(H0))
-    for k, d in enumerate(direct.distance(grid, given["Om0"]) / H0[:, None]):
+    for k, d in enumerate(direct.distance(grid, *(given[key] for key in COSMOLOGY)) / H0[:, None]):
         density = np.exp(np.maximum(-0.5 * ((dl[:, None] / d - 1) / given["sigma_dl"]) ** 2, -200))
         density /= d ** (given["gw_likelihood"] == "exact")
         detected = ndtr((given["threshold"] / d - 1) / given["sigma_dl"])
@@ -147,9 +150,11 @@ def direct_sum(study, labels, store, los, H0, rng):
     seen = ss.galaxies(store, los, realization=1, **labels)
     z_max = 20 if analysis["z_max"] == "none" else analysis["z_max"]
     fine = np.geomspace(1e-5, 20, 100_000)
-    edges = np.interp(threshold * H0, direct.distance(fine, analysis["Om0"]), fine)
+    edges = np.interp(
+        threshold * H0, direct.distance(fine, *(analysis[key] for key in COSMOLOGY)), fine
+    )
     grid = direct.redshift_grid(sigma_dl, 0.013, "constant", 3.5, [z_max, 1.417, *edges])
-    given = {key: analysis[key] for key in ("Om0", "selection", "gw_likelihood")}
+    given = {key: analysis[key] for key in (*COSMOLOGY, "selection", "gw_likelihood")}
 
     given |= {"sigma_dl": sigma_dl, "threshold": threshold}
 

@@ -33,10 +33,27 @@ class Assumptions:
         float,
         Key(
             "matter density",
-            "The matter density of flat ΛCDM, which sets the distance to each redshift.",
+            "The matter density of a flat universe, which sets the distance to each redshift.",
             numbers=(0.01, 1),
         ),
     ] = MICE_OM0
+    w0: Annotated[
+        float,
+        Key(
+            "dark energy's equation of state",
+            "The pressure of dark energy over its density. A cosmological constant has -1.",
+            numbers=(-3, 0),
+        ),
+    ] = -1.0
+    Xi0: Annotated[
+        float,
+        Key(
+            "modified propagation",
+            "The distance of gravitational waves over that of light, at high redshift. In general "
+            "relativity it is 1.",
+            numbers=(0.2, 10),
+        ),
+    ] = 1.0
     z_max: Annotated[
         float,
         Key(
@@ -84,7 +101,7 @@ class Assumptions:
     @property
     def cosmology(self) -> Cosmology:
         """The one that gives distances. Volumes and magnitudes follow the catalogue's own."""
-        return Cosmology(self.Om0)
+        return Cosmology(self.Om0, self.w0, self.Xi0)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ _SYMBOLS = {
     "n_gw": r"$N_\mathrm{GW}$",
     "sigma_dl": r"$\sigma_{d_L}/d_L$",
     "Om0": r"$\Omega_\mathrm{m}$",
+    "w0": r"$w_0$",
+    "Xi0": r"$\Xi_0$",
     "z_max": r"$z_\mathrm{max}$",
 }
 #: The labels of these axes are names that explain themselves.

@@ -54,7 +54,7 @@ def mistaken(model, wrong):
             "masses": {"masses": masses | narrower},
             "range": {"detector": detector | {"range_mpc": 1.1 * detector["range_mpc"]}},
             "errors": {"detector": detector | {"sigma_theta": detector["sigma_theta"] / 2}},
-            "Om0": {"Om0": 0.6},
+            "cosmology": {"Om0": 0.6, "w0": -0.7, "Xi0": 1.8},
         }[wrong]
     )
 
@@ -70,7 +70,7 @@ def mistaken(model, wrong):
     count=st.sampled_from([30, 5, 2, 1]),
     voids=st.booleans(),
     other_errors=st.booleans(),
-    wrong=st.sampled_from([None, "masses", "range", "errors", "Om0"]),
+    wrong=st.sampled_from([None, "masses", "range", "errors", "cosmology"]),
 )
 def test_the_cdf_is_that_of_plain_quadrature(
     seed, masses, threshold, loudest, area_deg2, place, count, voids, other_errors, wrong
