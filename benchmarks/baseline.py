@@ -9,7 +9,7 @@ from sirenscale.physics.cosmology import MICE_COSMOLOGY
 def direct_sum(dl, H0, z, w, sigma_dl=0.2, threshold=1550, dtype=np.float32):
     """Gair et al. 2023, Eq. 15: in place, in blocks that fit the cache, and summed by BLAS.
 
-    Single precision is the fastest, and so the hardest baseline, though it fails in voids.
+    Single precision is usually the faster, though it fails in voids.
     """
     dl, w, distance = (
         np.asarray(array, dtype) for array in (dl, w, MICE_COSMOLOGY.scaled_distance(z))
@@ -28,6 +28,21 @@ def direct_sum(dl, H0, z, w, sigma_dl=0.2, threshold=1550, dtype=np.float32):
             np.minimum(block, 50, out=block)  # exp is slow where it underflows
             np.exp(np.negative(block, out=block), out=block)
             total[k] += np.log(block @ weight).sum()
+        total[k] -= len(dl) * np.log(w @ ndtr((threshold * inverse - 1) / sigma_dl))
+    return total
+
+
+def plain_loop(dl, H0, z, w, sigma_dl=0.2, threshold=1550):
+    """The same sum in double precision and in one block, which AVX-512 can make the fastest."""
+    distance, total = MICE_COSMOLOGY.scaled_distance(z), np.zeros(len(H0))
+    work = np.empty((len(dl), len(z)))
+    for k, hubble in enumerate(H0):
+        inverse = hubble / distance
+        np.multiply.outer(dl, inverse, out=work)
+        work -= 1
+        work *= work
+        work *= -0.5 / sigma_dl**2
+        total[k] = np.log(np.exp(work, out=work) @ (w * inverse)).sum()
         total[k] -= len(dl) * np.log(w @ ndtr((threshold * inverse - 1) / sigma_dl))
     return total
 

@@ -17,12 +17,11 @@ def headline(folder):
     paths = str(study), str(folder / "python.zarr")
     called = python("-c", f"import sirenscale as ss; ss.run(*{paths!r}, workers=2)")
 
-    total, single, double = ss.status(store)["total"], direct_seconds(), direct_seconds(dtype=float)
+    total, each = ss.status(store)["total"], direct_seconds()
     heading(f"{total:,} posteriors, with galaxies from {inputs.cone()[1]}")
-    against_direct(f"`run -j 2`, median of {len(runs)}", two, total, single, cores=2)
-    against_direct("the same", two, total, double, cores=2, beside="direct sum in float64")
-    against_direct("`run -j 1`", one, total, single, cores=1)
-    against_direct("`ss.run(workers=2)`", called, total, single, cores=2)
+    against_direct(f"`run -j 2`, median of {len(runs)}", two, total, each, cores=2)
+    against_direct("`run -j 1`", one, total, each, cores=1)
+    against_direct("`ss.run(workers=2)`", called, total, each, cores=2)
     against_writing("`run -j 2`", two, store)
 
     heading("Commands on that campaign")

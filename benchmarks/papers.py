@@ -45,10 +45,9 @@ def gair(folder):
     timing = fresh_run(inputs.saved(study, folder), store, "-j", 2)
     total = ss.status(store)["total"]
     arrays = inputs.distances(200), np.linspace(40, 120, 161), inputs.redshifts(D15)
-    for dtype in ("float32", "float64"):
-        each = best(partial(direct_sum_with_kernels, *arrays, dtype=dtype))
-        beside = f"direct sum with kernels, {dtype}"
-        against_direct(f"D15, {total:,} realizations", timing, total, each, cores=2, beside=beside)
+    sums = (partial(direct_sum_with_kernels, *arrays, dtype=own) for own in ("float32", "float64"))
+    each, beside = min(map(best, sums)), "direct sum with kernels"
+    against_direct(f"D15, {total:,} realizations", timing, total, each, cores=2, beside=beside)
 
 
 def full(folder):

@@ -10,17 +10,17 @@ from harness import python
 PLANNING = ("plan", "make_plan")
 TASK = ("task", "run_task")
 WITHIN_TASKS = {
-    "simulating events": [("simulate", "simulate")],
+    "simulating events": [("detections", "draw")],
     "tables of ln F and of P_det": [
-        ("tables", "log_event_density"),
-        ("tables", "log_detected_weight"),
+        ("host_sums", "log_event_density"),
+        ("host_sums", "log_detected_weight"),
     ],
     "histograms and matrix products": [
         ("events", "histograms"),
-        ("likelihood", "_sum_over_events"),
+        ("standard_likelihood", "_sum_over_events"),
     ],
-    "interpolating to the two grids": [("lattice", "interpolate")],
-    "ranks and moments": [("posterior", "summarise")],
+    "interpolating to the two grids": [("lattice", "__call__")],
+    "ranks and moments": [("summaries", "summarise")],
     "compressing, writing and syncing": [("chunk", "write")],
 }
 

@@ -5,7 +5,7 @@ import os
 from functools import cache, partial
 
 import numpy as np
-from baseline import direct_sum
+from baseline import direct_sum, plain_loop
 from harness import best, duration, python, row, sized
 from inputs import distances, redshifts
 from matplotlib.figure import Figure
@@ -15,11 +15,13 @@ TIMED_PAIRS = sized(3e8, 1e6)
 
 
 @cache
-def direct_seconds(n_gw=200, galaxies=3000, points=401, dtype=np.float32):
-    """One posterior by the direct sum. A long one is timed on fewer points, and scaled."""
+def direct_seconds(n_gw=200, galaxies=3000, points=401):
+    """One posterior by the fastest of three direct sums. A long one is timed on fewer points."""
     timed = int(np.clip(TIMED_PAIRS // (n_gw * galaxies), 1, points))
     arrays = distances(n_gw), np.linspace(40, 120, timed), redshifts(galaxies), np.ones(galaxies)
-    return best(partial(direct_sum, *arrays, dtype=dtype)) * points / timed
+    sums = [partial(direct_sum, dtype=dtype) for dtype in (np.float32, np.float64)]
+    sums += [plain_loop] * (n_gw * galaxies < 1e8)  # It holds all pairs in memory at once.
+    return min(best(partial(each, *arrays)) for each in sums) * points / timed
 
 
 def against_direct(case, timing, posteriors, each, cores, beside="direct sum"):
