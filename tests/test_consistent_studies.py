@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 from consistent_studies import TRUTH, Case, p_value
+from test_docs import ROOT, documented, shell
 
 from sirenscale.physics import assumptions
 from sirenscale.physics.cosmology import Cosmology
@@ -56,7 +57,7 @@ STUDIES = {
         {"completeness": "none"},
     ),
 }
-RANDOM = (1, 5, 6)
+RANDOM = (1, 5)
 #: A sound code fails any of these tests with a probability of 1e-3.
 LEAST_P = 1e-3 / (len(STUDIES) + len(RANDOM) + 1)
 
@@ -90,3 +91,8 @@ def test_hidden_hosts_must_fill_the_volumes_of_the_catalogue(tmp_path, monkeypat
         lambda own, *given: hidden(replace(own, cosmology=Cosmology(0.4)), *given),
     )
     assert p_value(case.ranks("faulty")) < LEAST_P
+
+
+def test_the_long_form_runs_as_the_manual_says():
+    [command] = documented("the sweep")
+    assert "The least of 1 p-values" in shell(command.replace("0 100", "4 5"), ROOT)

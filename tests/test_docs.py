@@ -39,6 +39,7 @@ NEEDS = {
     "the drill": r"PYTHONPATH=tests python -m execution\.drill ",  # execution/test_drill.py
     "the benchmarks": r"(SIRENSCALE_TEST_DATA=FOLDER )?python benchmarks/",  # test_benchmarks.py
     "the figures": r"python -m studies\.figures ",  # test_figures.py
+    "the sweep": r"python tests/consistent_studies\.py ",  # test_consistent_studies.py
 }
 
 
@@ -90,6 +91,7 @@ def shrink_bundled_studies(folder):
     for name, path in bundled_studies().items():
         if name != "quickstart":
             text = re.sub(r"(?m)^realizations = \d+", "realizations = 8", path.read_text("utf-8"))
+            text = re.sub(r"(?m)^area_deg2 = \d{4,}", "area_deg2 = 100", text)
             (folder / name).write_text(re.sub(r"(?m)^count = \d+", "count = 2", text), "utf-8")
 
 

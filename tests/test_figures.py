@@ -13,7 +13,15 @@ import sirenscale as ss
 
 SMALL = 3
 PAPERS = [*(f"gair-{n}" for n in range(1, 12)), *(f"perna-{n}" for n in [*range(3, 9), "a1"])]
-BEYOND = ["completeness", "free-hosts", "redshift-errors", "redshift-outliers", "matter-density"]
+BEYOND = [
+    "completeness",
+    "free-hosts",
+    "redshift-errors",
+    "redshift-outliers",
+    "matter-density",
+    "redshift-prior",
+    "budget",
+]
 
 
 @pytest.fixture(scope="module")

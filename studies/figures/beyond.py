@@ -43,6 +43,7 @@ def redshift_outliers(runs: Runs) -> Figure:
 
 
 FIGURES = {
+    "budget": lambda runs: ss.plot_budget(runs.results("budget")),
     "completeness": lambda runs: ss.plot_bias(runs.results("completeness")),
     "free-hosts": free_hosts,
     "redshift-errors": redshift_errors,

@@ -24,7 +24,7 @@ class Runs:
     folder: Path
     #: A folder with the files of `MICECAT`, which then replace the stand-ins.
     micecat: Path | None = None
-    #: A limit on the realizations, and on the pixels of each area.
+    #: A limit on the realizations, and on the pixels of each area. It also shrinks a large survey.
     at_most: int | None = None
     workers: int | None = None
 
@@ -55,6 +55,8 @@ class Runs:
     def _entry(self, entry: dict) -> dict:
         if self.micecat and entry["name"] in MICECAT:
             return {"name": entry["name"], "path": self.micecat / MICECAT[entry["name"]]}
+        if self.at_most and entry.get("area_deg2", 0) > 1000:
+            entry = entry | {"area_deg2": 100}
         if "count" in entry:
             return entry | {"count": self._limited(entry["count"])}
         return entry
