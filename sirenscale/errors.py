@@ -12,9 +12,11 @@ class RunError(RuntimeError):
     """Something failed or is damaged; the command line exits with 1."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: object, choices: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the nearest choice, or else the choices."""
     by_case = {choice.lower(): choice for choice in choices}
+    if not isinstance(word, str):
+        return f"Give one name. {suggest('', by_case.values())}"
     if nearest := difflib.get_close_matches(word.lower(), by_case, n=1):
         return f"Did you mean {by_case[nearest[0]]!r}?"
     names = list(by_case.values())

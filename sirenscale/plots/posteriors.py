@@ -38,7 +38,7 @@ def plot_posteriors(
     it at the top, rather than flatten the others.
     """
     nodes, step = even_grid(results)
-    cube = with_axis_titles(_examples(results, {row, col, hue}))
+    cube = with_axis_titles(_examples(results, (row, col, hue)))
     facets = Facets.plan(cube["log_posterior"].isel(H0=0, drop=True), row, col, hue)
     figure, panels = facets.grid(
         (2.45, 1.75), f"$H_0$ [{style.H0_UNITS}]", "Posterior density", share_y=False
@@ -91,7 +91,7 @@ def _around_peak(log_p: Floats) -> Floats:
     return np.linspace(max(seen[0] - 1, 0), min(seen[-1] + 1, len(log_p) - 1), 600, dtype=float)
 
 
-def _examples(results: xr.Dataset, drawn: set[str | None]) -> xr.Dataset:
+def _examples(results: xr.Dataset, drawn: tuple[str | None, ...]) -> xr.Dataset:
     """Picks a few lines of sight and one realization, unless these axes are to be `drawn`."""
     if results.sizes.get("los", 1) > FEW_LINES and "los" not in drawn:
         groups = pd.Series(results.coords.get("group", results["los"]).values)

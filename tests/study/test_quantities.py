@@ -145,3 +145,15 @@ def test_bare_numbers_do_not_import_astropy():
         "ss.log_likelihood([500], 70, [0.1]); assert 'astropy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_list_where_a_plot_takes_one_name_gets_our_own_error(tmp_path):
+    results = ss.run(STUDY, tmp_path / "out.zarr", progress=False)
+    for plot, option in (
+        (ss.plot_pp, "row"),
+        (ss.plot_bias, "x"),
+        (ss.plot_bias, "unit"),
+        (ss.plot_posteriors, "hue"),
+    ):
+        with pytest.raises(ss.InputError, match="Give one name"):
+            plot(results, **{option: ["threshold", "n_gw"]})
