@@ -6,6 +6,8 @@ from functools import partial
 
 import inputs
 import numpy as np
+import real_events
+from astropy.table import Table
 from harness import best, heading, row, sized
 from yardsticks import bare_read, direct_seconds, empty_panels, render
 
@@ -39,6 +41,24 @@ def functions(folder):
         on_arrays(count)
     heading("Errors")
     errors(folder)
+    heading("One sky map")
+    on_a_map(folder)
+
+
+def on_a_map(folder):
+    sky_map, catalog = real_events.made_up(folder)
+    measure = partial(ss.measure, real_events.study_of(sky_map, catalog))
+    measured = measure()
+    floor = best(lambda: (Table.read(sky_map), Table.read(catalog)))
+    row("`measure`", best(measure), "reading its two files", floor)
+    for plot in (ss.plot_measurement, ss.plot_analyses):
+        seconds = best(lambda plot=plot: render(plot(measured)))
+        row(
+            f"`{plot.__name__}`, as a PNG",
+            seconds,
+            "empty panels",
+            empty_panels(like=plot(measured)),
+        )
 
 
 def on_arrays(count):

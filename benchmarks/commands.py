@@ -3,6 +3,8 @@
 from functools import partial
 
 import inputs
+import real_events
+import tomli_w
 from harness import best, command, fresh_run, heading, python, row, size, sized
 from yardsticks import against_direct, bare_read, bare_write, direct_seconds, imports
 
@@ -44,6 +46,8 @@ def against_writing(case, timing, store):
 
 def without_a_store(folder):
     (folder / "bad.toml").write_text("sede = 1")
+    real = real_events.study_of(*real_events.made_up(folder))
+    (folder / "real.toml").write_text(tomli_w.dumps(real), "utf-8")
     interpreter = best(partial(python, "-c", "pass"))
     for case, call in {
         "`--help`": partial(command, "--help"),
@@ -51,6 +55,7 @@ def without_a_store(folder):
         "a bad study": partial(command, "run", folder / "bad.toml", status=2),
         "`init`": partial(command, "init"),
         "`schema`": partial(command, "schema"),
+        "`measure`": partial(command, "measure", folder / "real.toml", "-o", folder / "real.zarr"),
     }.items():
         row(case, best(call), "starting Python", interpreter)
 

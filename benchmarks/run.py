@@ -18,6 +18,7 @@ import calls
 import commands
 import observing_run
 import papers
+import real_events
 import stages
 import variants
 from threadpoolctl import threadpool_limits
@@ -46,6 +47,7 @@ SECTIONS = {
     "studies": variants.studies,
     "observing_run": observing_run.speed,
     "observing_run_scale": observing_run.scale,
+    "real_events": real_events.speed,
     "functions": calls.functions,
     "stores": calls.stores,
     "sky_cut": partial(script, "sky_cut"),

@@ -16,10 +16,13 @@ from .diagnostics.summary import summary as summary
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .execution.runner import run as run
+from .measurement.measure import measure as measure
 from .physics.hosts import HostModel as HostModel
 from .plots.bias import plot_bias as plot_bias
 from .plots.inputs import plot_events as plot_events
 from .plots.inputs import plot_galaxies as plot_galaxies
+from .plots.measurement import plot_analyses as plot_analyses
+from .plots.measurement import plot_measurement as plot_measurement
 from .plots.posteriors import plot_posteriors as plot_posteriors
 from .plots.precision import plot_precision as plot_precision
 from .plots.ranks import plot_pp as plot_pp

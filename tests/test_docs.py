@@ -35,6 +35,7 @@ PROGRAMS = r"(?:\w+=\S+ )*(?:python3?|pytest|pip|make|sbatch|bash|\.) "
 NEEDS = {
     "a clone": r"make |\.ci/run|pip install |\. ",  # here
     "a scheduler": r"export MALLOC_|sirenscale run .* --scheduler ",  # here
+    "the public maps": r"sirenscale measure \w+\.toml|python figures\.py",  # here
     "Slurm": r"sbatch |sirenscale .* --cluster ",  # execution/test_slurm.py
     "the drill": r"PYTHONPATH=tests python -m execution\.drill ",  # execution/test_drill.py
     "the benchmarks": r"(SIRENSCALE_TEST_DATA=FOLDER )?python benchmarks/",  # test_benchmarks.py
@@ -196,6 +197,18 @@ def test_the_real_cone_runs_in_place_of_the_stand_in(shared, tmp_path, monkeypat
     study |= tomllib.loads(tables) | {"realizations": 2}
     assert ss.run(study, tmp_path / "cone.zarr", workers=1)["rank"].notnull().all()
     assert ss.galaxies(study).sizes["galaxy"] == 119_520
+
+
+def test_the_public_maps_give_the_figures_of_their_page(shared, tmp_path):
+    page = ROOT / "docs" / "real-events.md"
+    for file in ("2mpp.csv", "skymaps/GW170817_skymap.fits.gz"):
+        (tmp_path / Path(file).name).symlink_to(shared / "data" / file)
+    (tmp_path / "page.py").write_text(script(page), "utf-8")
+    shell("; ".join(["python page.py", *documented("the public maps")]), tmp_path)
+    for store in ("bright.zarr", "dark.zarr"):
+        measured = ss.open_results(tmp_path / store)
+        for row in np.column_stack([measured[key] for key in ("mode", "low", "high")]):
+            assert "{:.0f} ({:.0f} to {:.0f})".format(*row) in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize("example", [0, 1])

@@ -174,6 +174,24 @@ def _import_table() -> None:
 
 
 @app.command()
+def measure(
+    study: Annotated[str, Argument(metavar="STUDY", help="A study file that names sky maps.")],
+    store: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="STORE", help="[default: the study's name, with .zarr]"),
+    ] = None,
+    format: TableFormat = "text",
+) -> None:
+    """Measure H0 from the sky maps of real events, under each analysis of a study."""
+    from sirenscale.cli.tables import print_measurement
+    from sirenscale.measurement import measure
+
+    store = store or _default_store(study)
+    print_measurement(measure.measure(study, store), format)
+    log.info("Wrote %s.", store)
+
+
+@app.command()
 def status(
     store: StoreName, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 ) -> None:

@@ -1,14 +1,16 @@
-"""The tables that the commands `summary` and `budget` print."""
+"""The tables that the commands `summary`, `budget` and `measure` print."""
 
 import logging
 
 import pandas as pd
+import xarray as xr
 from typer import echo
 
 from sirenscale.diagnostics.assessment import notices
 from sirenscale.diagnostics.budget import budget
 from sirenscale.diagnostics.cube import TABLE_INPUTS
 from sirenscale.diagnostics.formats import format_table
+from sirenscale.diagnostics.measurement import NOTES, analysis_table, event_table
 from sirenscale.diagnostics.summary import summary
 from sirenscale.errors import InputError
 from sirenscale.store.results import load_variables
@@ -33,6 +35,17 @@ def print_budget(
             )
         labels[axis.strip()] = label.strip()
     _print(budget(load_variables(store, TABLE_INPUTS), labels or None, pooled, near=near), format)
+
+
+def print_measurement(measured: xr.Dataset, format: str) -> None:
+    """The events come first, so that the result is the last thing on the screen."""
+    analyses = analysis_table(measured)
+    echo(format_table(event_table(measured), format))
+    echo(format_table(analyses, format), nl=False)
+    log.info("\nH0 is the mode in km/s/Mpc, and low to high is the shortest 68.3% interval.")
+    for note, meaning in NOTES.items():
+        if any(note in notes for notes in analyses["note"]):
+            log.info("%s: %s", note.capitalize(), meaning)
 
 
 def _print(table: pd.DataFrame, format: str) -> None:

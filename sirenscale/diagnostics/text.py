@@ -15,6 +15,7 @@ _FORMATS = {
     "bias_percent": "+z.1f",
     "bias_sigma": "+z.2f",
     "edge_pull": "+z.2f",
+    "mass_pull": "+z.1f",
     "width": ".2f",
     "coverage_68": ".2f",
     "coverage_90": ".2f",
@@ -25,6 +26,8 @@ _FORMATS = {
     "shift_sigma_error": ".2f",
     "n_gw_limit": ".0f",
     "n_gw_limit_error": ".0f",
+    **dict.fromkeys(("H0", "low", "high", "median", "area_deg2"), ".1f"),
+    **dict.fromkeys(("catalog_share", "least_share", "greatest_share"), ".3f"),
 }
 # Below this a p-value is only an upper bound (see `bands`), and at last it underflows to 0.
 _SMALLEST_P = 1e-9

@@ -17,6 +17,7 @@ _ROUGH = 0.02
 _FEWEST_NODES = 24  # a density on fewer nodes is refined however smooth it looks
 _REFINEMENT = 4  # each refinement makes the step this much finer
 _MOST_REFINEMENTS = 8  # a step of 1.5e-5 of the first, at which single precision gives out
+_INTERVAL_NODES = 8001  # over all of a density, which places its mode to 0.001 standard deviations
 
 
 def mass_above(log_p: Floats, position: Floats) -> Floats:
@@ -29,6 +30,23 @@ def mass_above(log_p: Floats, position: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         mass = _refined(log_p.reshape(-1, log_p.shape[-1]), positions, _MOST_REFINEMENTS)
     return mass.reshape(log_p.shape[:-1])
+
+
+def mode_and_interval(log_p: Floats, probability: float) -> tuple[float, float, float]:
+    """The peak of one density, and the ends of the shortest interval with this probability.
+
+    If the density has one peak, that interval is its highest-density region.
+    """
+    held = np.flatnonzero(log_p > log_p.max() + NEGLIGIBLE)
+    position = np.linspace(max(held[0] - 1, 0), min(held[-1] + 1, len(log_p) - 1), _INTERVAL_NODES)
+    p = np.exp((resample(log_p, position) - log_p.max()).clip(2 * NEGLIGIBLE))
+    below = np.append(0, np.cumsum(p[1:] + p[:-1]))
+    start = np.linspace(0, 1 - probability, _INTERVAL_NODES)
+    low, high = (
+        np.interp(own * below[-1], below, position) for own in (start, start + probability)
+    )
+    shortest = np.argmin(high - low)
+    return float(position[p.argmax()]), float(low[shortest]), float(high[shortest])
 
 
 def _refined(log_p: Floats, position: Floats, refinements_left: int) -> Floats:

@@ -153,9 +153,9 @@ class Footprint:
     def contains(self, directions: Directions | Ints) -> NDArray[np.bool_]:
         return np.asarray(self.bounds.searchsorted(directions, "right") & 1, bool)
 
-    def share_of(self, order: int, pixels: Ints) -> Floats:
+    def share_of(self, order: int | Ints, pixels: Ints) -> Floats:
         """How much of each pixel the footprint covers, from 0 to 1."""
-        length = 1 << shift_to(order)
+        length = 4 ** (FINEST_ORDER - order)
         first, last = (
             np.interp((pixels + end) * length, self.bounds, self.covered_below) for end in (0, 1)
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sirenscale.errors import RunError
-from sirenscale.store import revisions, root, variables
+from sirenscale.store import measurements, revisions, root, variables
 from sirenscale.store.files import local_path
 from sirenscale.store.ledger import Ledger
 from sirenscale.store.manifest import Manifest
@@ -22,8 +22,13 @@ _DASK_VALUES = 2**23  # 32 MiB
 
 
 def open_results(store: str | os.PathLike[str]) -> "xr.Dataset":
-    """The cube as a lazy Dataset, also while a run writes to it. Unfinished cells are NaN."""
+    """The cube as a lazy Dataset, also while a run writes to it. Unfinished cells are NaN.
+
+    The store of a measurement from real events is small, and is loaded whole.
+    """
     folder = local_path(store)
+    if measurements.is_measurement(folder):
+        return measurements.open_measurement(folder)
     manifest = Manifest.read(folder)
     results = _open(folder, manifest)
     for name, variable in results.data_vars.items():

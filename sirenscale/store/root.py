@@ -10,6 +10,7 @@ from typing import Any
 
 from sirenscale.errors import InputError
 from sirenscale.store.files import PRIVATE, Damaged
+from sirenscale.store.measurements import is_measurement
 
 FORMAT = 1
 KEY = "zarr.json"
@@ -35,6 +36,11 @@ def seal(text: bytes) -> bytes:
 
 def read(root: Path, key: str = KEY) -> dict[str, Any]:
     """The contents of zarr.json, or of its spare copy, after a test of the checksum."""
+    if not exists(root) and is_measurement(root):
+        raise InputError(
+            f"{root} holds a measurement from real events, and this needs simulated ones. Open it "
+            "with ss.open_results."
+        )
     if not exists(root):
         unborn = "has no results yet" if (root / PRIVATE).is_dir() else "is not a SirenScale store"
         raise InputError(f"{root} {unborn if root.exists() else 'does not exist'}.")

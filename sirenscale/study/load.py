@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sirenscale.errors import InputError, suggest
-from sirenscale.study.schema import Origin, Study
+from sirenscale.study.schema import Origin, Study, as_list
 from sirenscale.study.validation import explain
 
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]
@@ -32,9 +32,16 @@ def load_study(source: StudyLike) -> Study:
     """
     if isinstance(source, Study):  # it may have been edited since it was validated
         data = source.model_dump(exclude_none=True, warnings=False)
-        return _validate(data, source._origin.folder, "study")
+        return validate(data, source._origin.folder, "study")
+    return validate(*read_tables(source))
+
+
+def read_tables(
+    source: Mapping[str, Any] | str | os.PathLike[str],
+) -> tuple[Mapping[str, Any], Path, str]:
+    """A study's unchecked tables, the folder that its paths start from, and its name in errors."""
     if isinstance(source, Mapping):
-        return _validate(source, Path.cwd(), "study")
+        return source, Path.cwd(), "study"
     path = Path(source).expanduser()
     if not path.is_file():
         bundled = bundled_studies()
@@ -54,10 +61,16 @@ def load_study(source: StudyLike) -> Study:
         at = re.search(r"at line (\d+)", str(error))
         line = ": " + ascii(text.split("\n")[int(at[1]) - 1][:80]) if at else "."
         raise InputError(f"{source}: cannot be read as TOML: {error}{line}") from error
-    return _validate(data, path.absolute().parent, str(source))
+    return data, path.absolute().parent, str(source)
 
 
-def _validate(data: Mapping[str, Any], folder: Path, name: str) -> Study:
+def validate(data: Mapping[str, Any], folder: Path, name: str) -> Study:
+    """The study that the results of `read_tables` describe."""
+    if any(isinstance(own, Mapping) and "skymaps" in own for own in as_list(data.get("events"))):
+        raise InputError(
+            f"{name}: this study names real sky maps, so there is nothing to simulate. Give it to "
+            "`sirenscale measure` or ss.measure."
+        )
     try:
         study = Study.model_validate(data, context={"folder": folder})
     except ValidationError as error:

@@ -10,7 +10,7 @@ from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.redshift_posteriors import RedshiftModel
 from sirenscale.physics.smooth_density import RedshiftPrior, SmoothDensity
-from sirenscale.surveys.mocks_and_files import SurveyCatalog
+from sirenscale.surveys.mocks_and_files import FileCatalog, SurveyCatalog
 from sirenscale.surveys.scratch import Arrays, Scratch
 
 
@@ -46,7 +46,14 @@ class KeptDensities:
                 "edges": np.array([] if prior.edges is None else prior.edges),
             }
 
-        kept = self._keep(f"prior {assumed.prior} {self.model_name(assumed.weights)} {limit}", fit)
+        # Where only observed redshifts are known, the prior's fit undoes their errors.
+        error = (
+            assumed.error
+            if isinstance(self.catalog, FileCatalog) and self.catalog.is_observed
+            else ""
+        )
+        name = f"prior {assumed.prior} {self.model_name(assumed.weights)} {limit} {error}"
+        kept = self._keep(name, fit)
         edges = np.array(kept["edges"]) if len(kept["edges"]) else None
         prior = RedshiftPrior(self._from_arrays(kept), edges=edges)
         return RedshiftModel(assumed.error, prior, self.catalog.cosmology, self.catalog.z_range[1])

@@ -116,6 +116,9 @@ class FileCatalog:
     footprint: Footprint
     z_range: tuple[float, float]
     cosmology: Cosmology
+    #: Whether this is a real analyst's catalogue. Its redshifts are then observed ones, and it says
+    #: nothing of the galaxies that it lacks.
+    is_observed: bool = False
 
     @cached_property
     def _bins(self) -> RedshiftBins:
@@ -133,7 +136,7 @@ class FileCatalog:
     def outline(self, limit: MagnitudeLimit | None) -> ObservedCatalog:
         complete = replace(self.sample(), area_deg2=self.footprint.area_deg2, z_range=self.z_range)
         seen = complete[limit.keeps(complete)] if limit else complete
-        return ObservedCatalog(seen, self.cosmology, limit, complete)
+        return ObservedCatalog(seen, self.cosmology, limit, None if self.is_observed else complete)
 
     def seen_density(self, weights: HostModel, limit: MagnitudeLimit | None) -> SmoothDensity:
         seen = self.outline(limit).galaxies
@@ -147,6 +150,8 @@ class FileCatalog:
         A catalogue that does not thin out gives its overall mean. One that is limited in flux gives
         that of its nearest part, yet over enough galaxies and volume to be more than chance.
         """
+        if self.is_observed:
+            return 0.0
         weight, bins = own_weights(weights, self.sample()), self._bins.find(self.sample().z)
         if not (heaviest := weight.max()):
             return 0.0

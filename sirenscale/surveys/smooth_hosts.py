@@ -50,7 +50,7 @@ class BinnedSmoothHosts:
         low, high = np.log(self.cosmology.scaled_distance(self.hosts.breaks[[0, -1]]))
         return low, high
 
-    def _binned(self, level: int) -> tuple[int, Floats]:
+    def binned(self, level: int) -> tuple[int, Floats]:
         """The first node, and the weight in one direction as (inside or outside, node)."""
         if level not in self._levels:
             edges = panel_edges(self.hosts.breaks, max(level, FINEST_LEVEL), self.cosmology)
@@ -64,9 +64,7 @@ class BinnedSmoothHosts:
     def add(self, discs: Discs, windows: Windows) -> None:
         """Adds Σ weight × sky factor."""
         footprint = self.hosts.footprint
-        _add(
-            windows, *self._binned(windows.level), footprint.bounds, footprint.covered_below, discs
-        )
+        _add(windows, *self.binned(windows.level), footprint.bounds, footprint.covered_below, discs)
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -48,7 +48,7 @@ class SortedGalaxies:
     def __init__(
         self, scratch: Scratch, name: str, order: int, pieces: Callable[[], Iterable[Weighted]]
     ) -> None:
-        self.order = order
+        self.name, self.order = name, order
         self._arrays = scratch(name, lambda: _sorted(pieces(), order))
         arrays = self._arrays
         self.heaviest = float(arrays["scales"].max(initial=0))

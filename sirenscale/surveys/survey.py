@@ -131,13 +131,14 @@ class Survey:
         return SurveyHosts([*seen, *rest])
 
     def host_density(self, truth: Truth, analysis: Analysis, model: HostModel) -> SurveyDensity:
-        return SurveyDensity(
-            self._tables(truth, analysis, model), self._smooth(truth, analysis, model)
-        )
+        galaxies = self.galaxies(truth, analysis, model)
+        tables = PixelTables(self.scratch, galaxies.sorted.name, galaxies) if galaxies else None
+        return SurveyDensity(tables, self.smooth_hosts(truth, analysis, model))
 
-    def _smooth(
+    def smooth_hosts(
         self, truth: Truth, analysis: Analysis, model: HostModel
     ) -> BinnedSmoothHosts | None:
+        """The hosts that an analysis adds to the catalogue, if it adds any."""
         believed = self.limit(analysis.mag_limit) if analysis.completeness else None
         if believed is None and analysis.hosts != "everywhere":
             return None
@@ -155,7 +156,10 @@ class Survey:
         )
         return BinnedSmoothHosts(hosts, analysis.cosmology) if hosts else None
 
-    def _tables(self, truth: Truth, analysis: Analysis, model: HostModel) -> PixelTables | None:
+    def galaxies(
+        self, truth: Truth, analysis: Analysis, model: HostModel
+    ) -> CatalogGalaxies | None:
+        """The catalogue's galaxies as an analysis weighs them, if any of them can be a host."""
         limit, error = self.limit(truth.mag_limit), analysis.redshift_error
         if not (count := self.densities.count(limit)):
             return None
@@ -175,11 +179,7 @@ class Survey:
         else:
             exact = partial(self._exact, truth, analysis, model)
             galaxies = ExactGalaxies(self.scratch, name, order, exact, analysis.cosmology)
-        return (
-            PixelTables(self.scratch, name, galaxies)
-            if galaxies.span[0] <= galaxies.span[1]
-            else None
-        )
+        return galaxies if galaxies.span[0] <= galaxies.span[1] else None
 
     def _exact(self, truth: Truth, analysis: Analysis, model: HostModel) -> Iterator[Weighted]:
         bias = analysis.redshift_error.bias

@@ -1,6 +1,6 @@
 """All the hosts that an analysis allows for: a catalogue's galaxies, and smooth hosts."""
 
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -12,20 +12,30 @@ from sirenscale.physics.footprint import Footprint, directions_at
 from sirenscale.surveys.exact_galaxies import ExactGalaxies, Windows
 from sirenscale.surveys.pixel_tables import PixelTables, cell_order, nodes_over
 from sirenscale.surveys.scratch import in_memory
-from sirenscale.surveys.smooth_hosts import BinnedSmoothHosts
 from sirenscale.surveys.sorted_galaxies import Weighted
 
 _ALL_PIXELS = Discs(np.zeros(1, np.intp), np.array([0, 12]), np.arange(12), np.ones(12))
 
 
+class BinnedHosts(Protocol):
+    """Some of the hosts, which can share their weight out among the nodes of ln D."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The least and the greatest ln D."""
+
+    def add(self, discs: Discs, windows: Windows) -> None:
+        """Adds Σ weight × sky factor."""
+
+
 class SurveyDensity:
     """This is what the likelihood knows as a `HostDensity`."""
 
-    def __init__(self, galaxies: PixelTables | None, smooth: BinnedSmoothHosts | None) -> None:
-        self._parts = [part for part in (galaxies, smooth) if part is not None]
-        if not self._parts:
+    def __init__(self, *parts: BinnedHosts | None) -> None:
+        self.parts = [part for part in parts if part is not None]
+        if not self.parts:
             raise InputError("The analysis sees no possible host.")
-        lows, highs = zip(*(part.span for part in self._parts), strict=True)
+        lows, highs = zip(*(part.span for part in self.parts), strict=True)
         self.span = (float(min(lows)), float(max(highs)))
         self._totals: dict[int, tuple[int, Floats]] = {}
 
@@ -59,6 +69,6 @@ class SurveyDensity:
             windows = Windows(
                 events[rows], each, first[rows], starts[rows], starts[rows + 1], nodes
             )
-            for part in self._parts:
+            for part in self.parts:
                 part.add(discs, windows)
         return nodes
