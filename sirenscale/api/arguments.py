@@ -16,11 +16,13 @@ from sirenscale.physics import detectors, snr_detector
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis
 from sirenscale.physics.cosmology import MAX_REDSHIFT, Cosmology
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, extremes, hashable
+from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, hashable
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
+from sirenscale.physics.ranges import gathered
 from sirenscale.study import quantities, schema
 from sirenscale.study.key_fields import one_value
 from sirenscale.study.models import DetectorTable
+from sirenscale.study.ranges import number_or_range
 from sirenscale.study.validation import Real, Table, explain, known
 
 _CACHE_BYTES = 2**26  # enough for the hosts at all nodes of a range
@@ -127,6 +129,8 @@ def _value(name: str, given: Any) -> Any:
         return given.build()  # type: ignore[attr-defined]
     if key.table:
         given = _known(given, [word for word in key.words if word != FOLLOW], name)
+    if key.takes_range:
+        return number_or_range(name, given)
     value = key.words.get(given, given)
     return hashable(value) if isinstance(value, HostModel) else value
 
@@ -139,7 +143,7 @@ def read_call(z: ArrayLike, weights: ArrayLike | None, given: dict[str, Any]) ->
         {key: value for key, value in given.items() if not _is_no_cut(key, value)}
     )
     values = {name: _value(name, getattr(options, name)) for name in _KEYS}
-    analysis = Analysis(**values, **_read_detector(options), hosts="catalog")
+    analysis = Analysis(**gathered(values), **_read_detector(options), hosts="catalog")
     limit = np.inf if options.mag_limit is None else options.mag_limit
     analysis = replace(analysis, f_rate=own_model or analysis.f_rate, mag_limit=limit)
     if analysis.snr_detector:
@@ -161,7 +165,7 @@ def _catalog(
     z = read_vector(
         columns.pop("z"), "z", -2 if analysis.redshift_error.sigma else 1e-30, MAX_REDSHIFT
     )
-    needed = {name for model in extremes(analysis.f_rate) for name in model.columns}
+    needed = {name for end in analysis.extremes for name in end.f_rate.columns}
     if lacking := needed - columns.keys():
         raise InputError(f"This f_rate needs the galaxies' {lacking.pop()}.")
     cosmology = Cosmology(options.catalog_Om0 or analysis.Om0)

@@ -11,6 +11,7 @@ import xarray as xr
 
 from sirenscale.errors import InputError, suggest
 from sirenscale.execution.tasks.experiment import Experiment
+from sirenscale.execution.tasks.parameters import TrueParameters
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import OBSERVATION_KEYS
 from sirenscale.physics.galaxies import Galaxies
@@ -127,8 +128,8 @@ def events(
     and `theta_true`.
 
     `store` may also be a study. A label can be left out where its axis has one value, or does not
-    change the events. By default there are as many events as the largest `n_gw`. Where the true
-    host model has ranges, the attributes hold the values that were drawn.
+    change the events. By default there are as many events as the largest `n_gw`. Where the truth
+    has ranges, the attributes hold the values that were drawn.
     """
     sky = _sky(store, los)
     campaign = sky.campaign
@@ -157,7 +158,7 @@ def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Data
     columns = {"dl": found.dl[0, 0], "z_host": found.z_host[0, 0]}
     if sky.campaign.lines[cell["los"]].isotropic:
         columns["member"] = np.array(experiment.members, object)[found.los[0, 0]]
-    return _dataset("event", columns).assign_attrs(experiment.drawn_parameters())
+    return _dataset("event", columns).assign_attrs(_drawn(experiment.parameters))
 
 
 def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
@@ -172,8 +173,12 @@ def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
     footprint = runs.surveys.survey(cell["los"], cell["subsample"]).catalog.footprint
     columns = {name: own[0, 0] for name, own in (observed._asdict() | true._asdict()).items()}
     columns["in_catalog"] = columns["in_catalog"].astype(bool)
-    attrs = {"footprint": footprint.bounds, **experiment.drawn_parameters()}
+    attrs = {"footprint": footprint.bounds, **_drawn(experiment.parameters)}
     return _dataset("event", columns).assign_attrs(attrs)
+
+
+def _drawn(parameters: TrueParameters) -> dict[str, float]:
+    return {name: float(values[0]) for name, values in parameters.drawn().items()}
 
 
 def _dataset(dim: str, columns: Mapping[str, Any]) -> xr.Dataset:

@@ -26,7 +26,7 @@ from sirenscale.inference.smooth_hosts import AssumedRedshifts
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.physics.detectors import GaussianDetector
-from sirenscale.physics.hosts import HostFamily, PowerLaw, own_weights
+from sirenscale.physics.hosts import PowerLaw, own_weights
 from sirenscale.physics.redshift_posteriors import SmoothedCatalogs
 from sirenscale.study import seeds
 from sirenscale.study.quantities import HUBBLE_UNIT, number, numbers
@@ -56,7 +56,8 @@ def log_likelihood(
     - `completeness` needs `mag_limit`, `area_deg2`, `k_correction` and the `depth` in redshift.
     - `outlier_fraction` and the default `redshift_prior` use `depth` too, which is by default the
       greatest `z`. That prior is fitted to the given redshifts, allowing for their errors.
-    - `catalog_Om0` gives the catalogue's own volumes and magnitudes. By default it is `Om0`.
+    - `catalog_Om0` gives the catalogue's own volumes and magnitudes. By default it is `Om0`,
+      or the middle of its range.
     - The full likelihood draws from `seed`.
     """
     given = {"sigma_dl": sigma_dl, "threshold": threshold}
@@ -109,7 +110,7 @@ def single_event_likelihood(
     hubble = read_vector(number(H0, "H0", HUBBLE_UNIT), "H0", 0.1, 1e4)
     if assumed.snr_detector:
         raise InputError("single_event_likelihood is a density in distance, and takes no detector.")
-    if isinstance(assumed.f_rate, HostFamily) or assumed.is_full or assumed.selection == "step":
+    if assumed.ranges or assumed.is_full or assumed.selection == "step":
         raise InputError(
             "single_event_likelihood takes no ranges, full likelihood or step selection."
         )

@@ -13,6 +13,7 @@ from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.likelihood import likelihood_of
 from sirenscale.inference.observing_run.numerator import Population
 from sirenscale.inference.smooth_hosts import AssumedRedshifts
+from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.footprint import Footprint, directions_at
 from sirenscale.physics.hosts import HostModel, host_weights, own_weights, rates
 from sirenscale.physics.snr_detector import Observed
@@ -20,6 +21,7 @@ from sirenscale.study.checks import MAX_RUN_EVENTS
 from sirenscale.surveys.pixel_tables import PixelTables, cell_order
 from sirenscale.surveys.scratch import in_memory
 from sirenscale.surveys.sorted_galaxies import Weighted
+from sirenscale.surveys.stretched_density import stretched
 from sirenscale.surveys.survey_density import SurveyDensity
 from sirenscale.surveys.uncertain_galaxies import SpreadGalaxies, UncertainRedshifts
 
@@ -66,13 +68,15 @@ def read_likelihood(call: Call) -> Likelihood[RunEvents]:
         )
     for name in ("ra", "dec"):
         read_vector(call.catalog.load().galaxies.columns[name], name, *_RANGES[name])
-    density = _uncertain_hosts if analysis.redshift_error.sigma else _exact_hosts
+    density = cache(
+        partial(_uncertain_hosts if analysis.redshift_error.sigma else _exact_hosts, call)
+    )
 
-    @cache
-    def population(model: HostModel) -> Population:
-        return Population(density(call, model), analysis.masses, detector, analysis.cosmology)
+    def population(fixed: Analysis) -> Population:
+        hosts = stretched(density(fixed.f_rate), analysis, fixed)
+        return Population(hosts, fixed.masses, detector, fixed.cosmology)
 
-    return likelihood_of(analysis.f_rate, detector, population)
+    return likelihood_of(analysis, population)
 
 
 def _exact_hosts(call: Call, model: HostModel) -> SurveyDensity:

@@ -76,6 +76,8 @@ class Inference(Generic[E]):
         ess = np.full(shape, np.inf) if curves.ess is None else curves.ess
         flat = {name: getattr(summary, name).astype(np.float32) for name in _SUMMARIES}
         flat |= {"log_posterior": log_posterior, "ess": ess.ravel().astype(np.float32)}
+        if curves.densities is not None:
+            flat["densities"] = curves.densities.reshape(-1, *curves.densities.shape[3:])
         for array in flat.values():
             array[failed] = np.nan
         result = {name: array.reshape(shape + array.shape[1:]) for name, array in flat.items()}

@@ -74,6 +74,9 @@ class Curves:
     failures: Mapping[str, Bools] = field(default_factory=dict)
     #: The effective sample size of each curve, if it is an average over random draws.
     ess: Floats | None = None
+    #: (realization, threshold, n_gw, range, number): the posterior of each parameter that was
+    #: marginalised, in the form of `ranges.densities`.
+    densities: Floats | None = None
 
     def whole(self) -> Floats:
         return np.asarray(self.values + self.level)

@@ -1,25 +1,38 @@
 """Marginalising a likelihood over parameters that have a range."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from math import prod
+from typing import Generic
 
 import numpy as np
 
 from sirenscale.inference.likelihood import Curves, E, H0Points, Jumps, Likelihood
-from sirenscale.inference.posterior.grid import Grid
-from sirenscale.numerics.arrays import Bools, Floats, batches
-from sirenscale.numerics.log_sums import log_total
+from sirenscale.inference.ranges import densities
+from sirenscale.inference.ranges.integral import Columns, integrate
+from sirenscale.inference.ranges.search import MAX_NODES, NodeSearch, Solved
+from sirenscale.numerics.arrays import Floats, Ints, batches
+from sirenscale.physics.assumptions import Analysis
 
-#: The most values of the parameters at which one posterior may need its likelihood.
-MAX_MODELS = 20_000
-FAILURE = f"The integral over the ranges needs more than {MAX_MODELS:,} nodes. Narrow them."
+FAILURE = (
+    "The likelihood changes too sharply within the ranges for its integral over them to converge. "
+    "Narrow them, or fit fewer parameters."
+)
 
-# The nodes stop doubling when the CDF changes by less than this. The error that is left is far
-# smaller, because each doubling divides it by 64 or more.
-_TOLERANCE = 5e-3
-_BATCH = 8  # The curves of so many nodes are in memory at once.
+_MAX_CUTS = 12  # of the prior of one posterior, each of which adds a search
+_MAX_VALUES = 2**25  # of ln L at all nodes of one search, which take 256 MB
+
+
+def marginalised(
+    analysis: Analysis, likelihood: Callable[[Analysis], Likelihood[E]], together: int | None = None
+) -> Likelihood[E]:
+    """The likelihood of any analysis, given the `likelihood` of one that has no ranges."""
+    if not analysis.ranges:
+        return likelihood(analysis)
+    return Marginalised(
+        lambda quantiles: likelihood(analysis.at(quantiles)), len(analysis.ranges), together
+    )
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,9 @@ class Marginalised(Likelihood[E]):
     at: Callable[[Floats], Likelihood[E]]
     #: The number of parameters.
     dimensions: int
+    #: Realizations share their nodes until they have about so many events together. Shared nodes
+    #: are more, but each needs its tables only once. With None, as many share as memory allows.
+    together: int | None = None
 
     @cached_property
     def _extremes(self) -> list[Likelihood[E]]:
@@ -54,77 +70,96 @@ class Marginalised(Likelihood[E]):
         return Jumps(*np.hstack([each.jumps(events) for each in self._extremes]))
 
     def curves(self, events: E, points: H0Points) -> Curves:
-        """A posterior that fails at any value of the parameters fails as a whole."""
+        """Far in its tails a curve is too low, as it is summed only where the posterior lies."""
         assert points.grid is not None
-        failures: dict[str, Bools] = {}
+        count, length = prod(events.shape), len(points.values)
+        log_weights = np.full(length, -np.inf)
+        log_weights[: len(points.grid)] = np.log(points.grid.dH0)
+        columns = Columns(np.arange(length), log_weights)
+        values, reasons = np.zeros((count, length)), np.empty(count, object)
+        fitted = np.full((count, self.dimensions, densities.LENGTH), np.nan)
+        evidence = np.full(count, -np.inf)
+        for own in self.solutions(events, points, reasons):
+            integral = integrate(
+                own.polynomial, own.rows, columns, own.windows, own.counts, with_sizes=False
+            )
+            numbers, curves = own.posteriors, integral.curves
+            packed = np.stack(
+                [densities.packed(own.windows[:, a], d) for a, d in enumerate(integral.densities)],
+                1,
+            )
+            total = np.logaddexp(evidence[numbers], integral.log_evidence)
+            if np.isfinite(evidence[number := numbers[0]]):  # This is a further part of its prior.
+                shares = np.exp(np.append(evidence[number], integral.log_evidence) - total)
+                pairs = np.stack([fitted[number], packed[0]], axis=1)
+                packed[0] = [densities.mixed(pair, shares) for pair in pairs]
+                curves = np.logaddexp(values[numbers], curves)
+            values[numbers], fitted[numbers], evidence[numbers] = curves, packed, total
+        return Curves(
+            values.reshape(*events.shape, -1),
+            np.zeros((*events.shape, 1)),
+            {why: (reasons == why).reshape(events.shape) for why in set(reasons) if why},
+            densities=fitted.reshape(*events.shape, *fitted.shape[1:]),
+        )
 
-        def at_node(quantiles: Floats) -> Curves:
-            curves = self.at(quantiles).curves(events, points)
-            if not curves.failures:
-                return curves
-            for reason, where in curves.failures.items():
-                failures[reason] = where | failures.get(reason, False)
-            failed = curves.failed()[..., None]
-            values, level = (np.where(failed, 0, own) for own in (curves.values, curves.level))
-            return replace(curves, values=values, level=level)
+    def solutions(self, events: E, points: H0Points, reasons: np.ndarray) -> Iterator[Solved]:
+        """The polynomials for ln L. Posteriors are numbered as in the flattened `events.shape`.
 
-        values, unsettled = _integrate(at_node, self.dimensions, points.grid)
-        failures = {FAILURE: unsettled} | failures if unsettled.any() else failures
-        return Curves(values, np.zeros((*events.shape, 1)), failures)
-
-
-def _integrate(
-    curves_at: Callable[[Floats], Curves], dimensions: int, grid: Grid
-) -> tuple[Floats, Bools]:
-    """ln ∫ L dθ over the unit cube, and which of the posteriors did not converge.
-
-    The trapezoid rule in t, with θ = t - sin(2πt) / 2π (Sidi's sin² transformation), converges fast
-    and reuses its nodes. They double along one parameter at a time, until the posteriors on the
-    `grid` stop changing.
-    """
-    intervals = [8] * dimensions
-    # The nodes are summed in groups, by whether each of their indices is odd or even. The groups
-    # with an even index make up the rule with half the nodes along that parameter.
-    sums: dict[tuple[int, ...], Floats] = {}
-
-    def add(parity: tuple[int, ...]) -> None:
-        axes = [np.arange(2 - odd, n, 2) / n for odd, n in zip(parity, intervals, strict=True)]
-        nodes = np.array(list(product(*axes)))
-        quantiles = nodes - np.sin(2 * np.pi * nodes) / (2 * np.pi)
-        log_weights = np.log(2 * np.sin(np.pi * nodes) ** 2).sum(axis=1)
-        for some in batches(len(nodes), _BATCH):
-            part = _weighted_sum(list(map(curves_at, quantiles[some])), log_weights[some])
-            sums[parity] = log_total(np.array([sums[parity], part])) if parity in sums else part
-
-    while True:
-        for parity in product((0, 1), repeat=dimensions):
-            if parity not in sums:
-                add(parity)
-        total = log_total(np.array(list(sums.values())))
-        change = np.array([_change(sums, axis, total, grid) for axis in range(dimensions)])
-        unsettled = change.max(axis=0) > _TOLERANCE
-        if not unsettled.any() or 2 * np.prod(intervals) > MAX_MODELS:
-            return total - np.log(np.prod(intervals)), unsettled
-        axis = int(change.reshape(dimensions, -1).max(axis=1).argmax())
-        intervals[axis] *= 2
-        for odd in [parity for parity in sums if parity[axis]]:
-            even = (*odd[:axis], 0, *odd[axis + 1 :])
-            sums[even] = log_total(np.array([sums[even], sums.pop(odd)]))
+        Where one polynomial does not converge, the prior is cut into parts, each with its own. If
+        that does not help, or the likelihood fails where it is greatest, `reasons` gets the cause.
+        """
+        realizations, per_row = events.shape[0], prod(events.shape[1:])
+        rows = _MAX_VALUES // (MAX_NODES[self.dimensions - 1] * per_row * len(points.values))
+        if self.together:
+            rows = min(rows, self.together // (events.shape[1] * int(events.n_gw[-1])))
+        prior = np.tile([0.0, 1.0], (self.dimensions, 1))
+        searches = [
+            (np.arange(some.start * per_row, some.stop * per_row), prior)
+            for some in batches(realizations, max(rows, 1))
+        ]
+        best, cuts = np.full(len(reasons), -np.inf), np.zeros(len(reasons), int)
+        for group, box in searches:
+            if cuts[group[0]] > _MAX_CUTS:
+                continue
+            assert points.grid is not None
+            nodes = _Nodes(self.at, events, points)
+            search = NodeSearch(nodes.log_likelihood, group, box, points.grid)
+            is_hopeless = np.all([own[group].astype(bool) for own in nodes.reasons], axis=0)
+            if box is prior:
+                reasons[group[is_hopeless]] = nodes.reasons[0][group[is_hopeless]]
+            search.keep(~is_hopeless)
+            for solved in () if is_hopeless.all() else search.solutions():
+                for number, own in zip(solved.posteriors, solved.evidence, strict=True):
+                    if own.max() > best[number]:
+                        best[number] = own.max()
+                        reasons[number] = nodes.reasons[own.argmax()][number]
+                yield solved
+            if len(group) > 1:  # Those that are left try again, each with nodes of its own.
+                searches += [(alone, box) for alone in search.posteriors[:, None]]
+            elif len(search.posteriors):
+                cuts[group] += 1
+                searches += [(group, half) for half in search.halves()]
+        reasons[cuts > _MAX_CUTS] = FAILURE
 
 
-def _weighted_sum(curves: list[Curves], log_weights: Floats) -> Floats:
-    """ln Σ weight × L. The highest level is taken out first, so that single precision serves."""
-    levels = np.array(
-        [each.level + weight for each, weight in zip(curves, log_weights, strict=True)]
-    )
-    terms, top = np.array([each.values for each in curves]), levels.max(axis=0)
-    terms += (levels - top).astype(terms.dtype)
-    return np.asarray(log_total(terms) + top)
+class _Nodes(Generic[E]):
+    """Computes ln L at one node after another, for the realizations that are still wanted."""
 
+    def __init__(self, at: Callable[[Floats], Likelihood[E]], events: E, points: H0Points) -> None:
+        self._at, self._all, self._points = at, events, points
+        self._events, self._rows = events, np.arange(events.shape[0])
+        #: For each node so far, why each posterior failed there, or None.
+        self.reasons: list[np.ndarray] = []
 
-def _change(sums: dict[tuple[int, ...], Floats], axis: int, total: Floats, grid: Grid) -> Floats:
-    """How far each CDF, normalisation included, is from that with half the nodes along `axis`."""
-    coarse = np.log(2) + log_total(np.array([s for parity, s in sums.items() if not parity[axis]]))
-    top = total[..., : len(grid)].max(axis=-1, keepdims=True)
-    fine, coarse = (np.exp(curve[..., : len(grid)] - top) * grid.dH0 for curve in (total, coarse))
-    return np.asarray(np.abs(np.cumsum(fine - coarse, axis=-1)).max(axis=-1) / fine.sum(axis=-1))
+    def log_likelihood(self, quantiles: Floats, posteriors: Ints) -> Floats:
+        per_row = prod(self._all.shape[1:])
+        rows, place = np.divmod(posteriors, per_row)
+        # Fewer events lose the work that was kept with the others, so a few spare ones may stay.
+        if len(wanted := np.unique(rows)) < len(self._rows) * (0.6 if self.reasons else 1):
+            self._events, self._rows = self._all[wanted], wanted
+        curves = self._at(quantiles).curves(self._events, self._points)
+        own = self._rows.searchsorted(rows) * per_row + place
+        self.reasons.append(np.empty(prod(self._all.shape), object))
+        for reason, where in curves.failures.items():
+            self.reasons[-1][posteriors[where.ravel()[own]]] = reason
+        return curves.whole().reshape(-1, len(self._points.values))[own]

@@ -3,17 +3,19 @@
 A field that is annotated with a `Key` is a key of [truth] or [analysis] in the study file.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from math import inf
 from typing import Annotated, Final, Literal, Self
 
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, Cosmology
 from sirenscale.physics.detectors import PAPERS_DETECTOR, DistanceDetector
-from sirenscale.physics.hosts import BUILT_IN, HostFamily, HostModel, extremes
+from sirenscale.physics.hosts import BUILT_IN, HostModel
 from sirenscale.physics.keys import Key, keys_of
 from sirenscale.physics.luminosity import MICE, Schechter
 from sirenscale.physics.masses import BUILT_IN as MASS_MODELS
 from sirenscale.physics.masses import Masses
+from sirenscale.physics.ranges import MAX_RANGES, Range, with_value
 from sirenscale.physics.redshift_errors import EXACT, GAIR, RedshiftError
 from sirenscale.physics.snr_detector import SnrDetector
 
@@ -26,7 +28,7 @@ class Assumptions:
     """The keys that the truth and the analysis share."""
 
     f_rate: Annotated[
-        HostModel | HostFamily,
+        HostModel,
         Key("host model", "How likely each galaxy is to host a merger.", BUILT_IN, table="f_rate"),
     ] = BUILT_IN["uniform"]
     Om0: Annotated[
@@ -35,6 +37,7 @@ class Assumptions:
             "matter density",
             "The matter density of a flat universe, which sets the distance to each redshift.",
             numbers=(0.01, 1),
+            takes_range=True,
         ),
     ] = MICE_OM0
     w0: Annotated[
@@ -43,6 +46,7 @@ class Assumptions:
             "dark energy's equation of state",
             "The pressure of dark energy over its density. A cosmological constant has -1.",
             numbers=(-3, 0),
+            takes_range=True,
         ),
     ] = -1.0
     Xi0: Annotated[
@@ -52,6 +56,7 @@ class Assumptions:
             "The distance of gravitational waves over that of light, at high redshift. In general "
             "relativity it is 1.",
             numbers=(0.2, 10),
+            takes_range=True,
         ),
     ] = 1.0
     z_max: Annotated[
@@ -97,6 +102,27 @@ class Assumptions:
     #: and makes no use of the first.
     detector: DistanceDetector = PAPERS_DETECTOR
     snr_detector: SnrDetector | None = None
+    #: The numbers that are drawn in the truth, or fitted in the analysis. The fields above hold the
+    #: middle of each range, so whatever uses them for a result must first call `at`.
+    ranges: tuple[Range, ...] = ()
+
+    def at(self, quantiles: Iterable[float]) -> Self:
+        """With each of the `ranges` fixed at its quantile of the prior, from 0 to 1."""
+        fixed = replace(self, ranges=())
+        for own, quantile in zip(self.ranges, quantiles, strict=True):
+            fixed = with_value(fixed, own.place, own.at(quantile))
+        return fixed
+
+    @property
+    def extremes(self) -> list[Self]:
+        """Itself, or else the two ends of its ranges: with the greatest distances and the least."""
+        is_reversed = [own.name == "Xi0" for own in self.ranges]
+        ends = [[float(end != own) for own in is_reversed] for end in (False, True)]
+        return list(map(self.at, ends)) if self.ranges else [self]
+
+    def ranges_of(self, *fields: str) -> tuple[Range, ...]:
+        """The ranges within these fields, such as "f_rate"."""
+        return tuple(own for own in self.ranges if own.place[0] in fields)
 
     @property
     def cosmology(self) -> Cosmology:
@@ -203,6 +229,16 @@ class Analysis(Assumptions):
         """Why these assumptions cannot be analysed together, or None if they can."""
         if self.redshift_error.outlier_fraction and not self.redshift_error.sigma:
             return "An analysis with outlier_fraction needs a sigma above 0."
+        if len(self.ranges) > MAX_RANGES:
+            return (
+                f"An analysis can fit at most {MAX_RANGES} parameters besides H0, but this one has "
+                f"ranges in {', '.join(own.name for own in self.ranges)}. Fix some of them."
+            )
+        if self.selection == "step" and (moving := self.ranges_of("Om0", "w0", "Xi0")):
+            return (
+                f'selection = "step" does not combine with a range in {moving[0].name}, which '
+                "would move the steps of the likelihood."
+            )
         papers_only = {
             'selection = "step"': self.selection == "step",
             'gw_likelihood = "unnormalized"': self.gw_likelihood == "unnormalized",
@@ -217,12 +253,12 @@ class Analysis(Assumptions):
         others = {
             'selection = "step"': self.selection == "step",
             'a completeness other than "none"': self.completeness is not None,
-            "a range in f_rate": isinstance(self.f_rate, HostFamily),
+            f"a range in {', '.join(str(own.place[0]) for own in self.ranges)}": bool(self.ranges),
         }
         for other, used in others.items():
             if used and self.is_full:
                 return f'redshift_likelihood = "full" does not combine with {other}.'
-        exponent = extremes(self.f_rate)[0].luminosity_exponent()
+        exponent = self.f_rate.luminosity_exponent()
         if isinstance(self.completeness, Schechter) and exponent is None:
             return (
                 "completeness from a luminosity function needs host weights that are a power of "

@@ -132,22 +132,6 @@ class Plugin(HostModel):
         return self.model.luminosity_exponent()
 
 
-@dataclass(frozen=True)
-class HostFamily:
-    """Power laws with a flat prior on some parameters, each given as (name, min, max)."""
-
-    base: PowerLaw
-    ranges: tuple[tuple[str, float, float], ...]
-
-    def at(self, quantiles: Floats) -> PowerLaw:
-        """The model with each parameter at its quantile of the prior, in the order of `ranges`."""
-        values = {
-            name: float(low + (high - low) * quantile)
-            for (name, low, high), quantile in zip(self.ranges, quantiles, strict=True)
-        }
-        return replace(self.base, **values)  # type: ignore[arg-type]
-
-
 #: The host models that a study can name without defining them.
 BUILT_IN: dict[str, HostModel] = {
     "uniform": PowerLaw(),
@@ -155,13 +139,6 @@ BUILT_IN: dict[str, HostModel] = {
     "no_luminosity": PowerLaw(gamma=1.82),
     "no_redshift": PowerLaw(epsilon=2.25),
 }
-
-
-def extremes(model: HostModel | HostFamily) -> list[HostModel]:
-    """The model itself, or for a family the two with all parameters at their least and greatest."""
-    if isinstance(model, HostFamily):
-        return [model.at(np.full(len(model.ranges), end)) for end in (0.0, 1.0)]
-    return [model]
 
 
 def hashable(model: HostModel) -> HostModel:

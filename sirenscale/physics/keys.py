@@ -24,6 +24,8 @@ class Key:
     #: The table of the study file in which users name further models, if there is one.
     table: str | None = None
     units: str = "1"
+    #: Whether users may write a range of such numbers.
+    takes_range: bool = False
     #: What users would write to get the field's default. `keys_of` fills it in.
     default: Any = None
 

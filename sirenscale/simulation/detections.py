@@ -11,7 +11,6 @@ from sirenscale.numerics.arrays import Floats, Ints, batches, group_by
 from sirenscale.physics.assumptions import Truth
 from sirenscale.physics.cosmology import Cosmology
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import HostFamily
 from sirenscale.simulation.host_population import HostPopulation, NoHosts
 
 # A batch of realizations has at most so many events, and so many pairs of a threshold and a slice
@@ -111,13 +110,13 @@ class Simulation:
         self, galaxies: Galaxies, batch: int
     ) -> Iterator[tuple[slice, HostPopulation]]:
         """The hosts of a line of sight, for at most `batch` realizations at a time."""
-        model, realizations = self._truth.f_rate, len(self._H0)
-        population = partial(HostPopulation, galaxies, self._catalog_cosmology, truth=self._truth)
-        if isinstance(model, HostFamily):
-            for row, quantiles in enumerate(self._numbers.parameters(len(model.ranges))):
-                yield slice(row, row + 1), population(model.at(quantiles))
+        truth, realizations = self._truth, len(self._H0)
+        population = partial(HostPopulation, galaxies, self._catalog_cosmology)
+        if truth.ranges:
+            for row, drawn in enumerate(map(truth.at, self._numbers.parameters(len(truth.ranges)))):
+                yield slice(row, row + 1), population(drawn.f_rate, drawn)
         else:
-            hosts = population(model)
+            hosts = population(truth.f_rate, truth)
             most = _BATCH_SLICES // (self._scaled_thresholds.shape[1] * hosts.slices)
             yield from ((rows, hosts) for rows in batches(realizations, max(1, min(batch, most))))
 

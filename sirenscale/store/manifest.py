@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -105,6 +105,8 @@ class Manifest:
                 "revisions": revisions.of_release(versions["sirenscale"]),
                 "built_in_models": fingerprints.built_in_models(campaign, first_models),
             }
+        if revisions.RANGES.name not in method["revisions"] and revisions.RANGES.affects(campaign):
+            campaign = replace(campaign, summarises_ranges=False)
         return cls(
             campaign,
             layout["chunks"],

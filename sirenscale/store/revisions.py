@@ -49,6 +49,12 @@ def _takes_volumes_from_another_Om0(campaign: Campaign) -> bool:
     return any(used - {campaign.cosmology(entry).Om0} for entry in campaign.study.los)
 
 
+RANGES = Revision(
+    "ranges",
+    "each parameter with a range has gained its own rank, mean, width and true value",
+    lambda campaign: bool(campaign.drawn or campaign.fitted),
+)
+
 REVISIONS = (
     Revision(
         "jumps",
@@ -63,6 +69,7 @@ REVISIONS = (
         "analysis",
         _takes_volumes_from_another_Om0,
     ),
+    RANGES,
 )
 
 CURRENT = tuple(revision.name for revision in REVISIONS)

@@ -11,6 +11,20 @@ from sirenscale.store.tiling import Index
 from sirenscale.store.zarr_internals import chunk_files, chunk_name
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.quantities import HUBBLE_UNIT
+from sirenscale.study.ranges import PARAMETERS
+
+#: The arrays of the parameters that have a range. They are NaN in the cells that do not fit or draw
+#: that parameter, so they do not tell whether a cell is finished.
+OF_PARAMETERS = {
+    name: description
+    for key, (title, units) in PARAMETERS.items()
+    for name, description in {
+        f"{key}_true": (f"true {title}", units),
+        f"mean_{key}": (f"posterior mean of the {title}", units),
+        f"std_{key}": (f"posterior standard deviation of the {title}", units),
+        f"rank_{key}": (f"posterior probability below the true {title}", "1"),
+    }.items()
+}
 
 DESCRIPTIONS = {
     "los": ("line of sight", "1"),
@@ -33,6 +47,7 @@ DESCRIPTIONS = {
     "std": ("posterior standard deviation", HUBBLE_UNIT),
     "median": ("posterior median", HUBBLE_UNIT),
     "ess": ("effective sample size of the full likelihood", "1"),
+    **OF_PARAMETERS,
     "n_galaxies": ("galaxies on the line of sight", "1"),
     "subsample_kl_z": ("Kullback-Leibler divergence of the subsample in redshift", "1"),
     "subsample_kl_abs_mag": ("Kullback-Leibler divergence of the subsample in magnitude", "1"),
@@ -40,7 +55,7 @@ DESCRIPTIONS = {
 
 #: The value of a variable in the cells that make no use of it. Nothing is drawn for the standard
 #: likelihood, so its effective sample size is infinite.
-UNUSED_VALUES = {"ess": np.inf}
+UNUSED_VALUES = {"ess": np.inf} | dict.fromkeys(OF_PARAMETERS, np.nan)
 
 
 def possible_names() -> set[str]:
@@ -62,7 +77,11 @@ def cell_variables(campaign: Campaign) -> list[str]:
     sampled = "redshift_likelihood" in campaign.cube.axes or campaign.uses(
         "redshift_likelihood", "standard"
     )
-    return ["log_posterior", *["ess"] * sampled, "mean", "std", "median", "rank"]
+    own = []
+    if campaign.summarises_ranges:
+        own += [f"{key}_true" for key in sorted(campaign.drawn | campaign.fitted)]
+        own += [f"{of}_{key}" for key in sorted(campaign.fitted) for of in ("mean", "std", "rank")]
+    return ["log_posterior", *["ess"] * sampled, *own, "mean", "std", "median", "rank"]
 
 
 def line_variables(campaign: Campaign) -> list[str]:

@@ -116,6 +116,8 @@ class _Inspection:
                     dims = region if name in cells else variables.line_dims(self._campaign)
                     values = np.asarray(array[tuple(region[dim] for dim in dims)])
                     count = int(np.sum(~np.isnan(values[..., 0] if name == cells[0] else values)))
+                    if name in variables.OF_PARAMETERS:
+                        count = values.size * (self._folder / key).exists()
                 if name in cells and count < recorded:
                     raise Damaged(self._folder, key, "lacks finished posteriors")
             except Damaged as damage:

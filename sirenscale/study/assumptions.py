@@ -8,7 +8,9 @@ from typing import Any
 from sirenscale.physics import detectors, snr_detector
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis, Truth
 from sirenscale.physics.hosts import hashable
+from sirenscale.physics.ranges import gathered
 from sirenscale.study.cube import ASSUMED, Label, Labels
+from sirenscale.study.ranges import number_or_range
 from sirenscale.study.schema import NAMED_TABLES, Study
 from sirenscale.study.sweeps import dimension
 
@@ -48,13 +50,15 @@ class Models:
         """What a label stands for in a cell. A number stands for itself."""
         if (key, label) in self._named:
             return self._named[key, label][tuple(cell[dim] for dim in self._dims[key, label])]
+        if key in TRUTH and TRUTH[key].takes_range:
+            return number_or_range(key, label)
         return self._words[key].get(label, label)  # type: ignore[arg-type]
 
     def _values(
         self, labels: Labels, cell: Labels, detector: Label, sigma_dl: Label
     ) -> dict[str, Any]:
         """The fields of a `Truth` or an `Analysis` whose keys have these `labels`."""
-        values = {key: self._meaning(key, label, cell) for key, label in labels.items()}
+        values = gathered({key: self._meaning(key, label, cell) for key, label in labels.items()})
         if detector in detectors.BUILT_IN:
             return values | {"detector": detectors.BUILT_IN[str(detector)](float(sigma_dl))}
         return values | {"snr_detector": self._meaning("detector", detector, cell)}

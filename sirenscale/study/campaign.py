@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sirenscale.physics.assumptions import FOLLOW, Analysis, Observation, Truth
+from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis, Observation, Truth
 from sirenscale.physics.cosmology import MICE_COSMOLOGY, Cosmology
-from sirenscale.physics.hosts import HostModel, extremes
+from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
+from sirenscale.physics.ranges import gathered
 from sirenscale.study.assumptions import Models
 from sirenscale.study.cube import Cube, Label, Labels
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import ResolvedLineOfSight, expand
+from sirenscale.study.ranges import is_range, ranges_in
 from sirenscale.study.schema import LineOfSight, Study
 from sirenscale.universes.built_in import UNIVERSES, Universe
 
@@ -21,6 +23,8 @@ class Campaign:
     study: Study
     lines: dict[str, ResolvedLineOfSight]
     cube: Cube
+    #: False for a store with ranges from the versions that summarised only H0.
+    summarises_ranges: bool = True
 
     @classmethod
     def of(cls, study: Study, known: Sequence[ResolvedLineOfSight] = ()) -> "Campaign":
@@ -76,11 +80,12 @@ class Campaign:
         return MagnitudeLimit(mag, polynomial, self.cosmology(entry))
 
     def host_models(self) -> Iterator[tuple[str, HostModel]]:
-        """The host models in use, with their names. A family is given by its two extremes."""
+        """The host models in use, with their names. One with ranges gives both its ends."""
         names = self.cube.values("true_f_rate") + self.cube.values_in_any_variant("f_rate")
         for name in dict.fromkeys(names):
             for swept in [] if name == FOLLOW else self.models.all_of("f_rate", name).values():
-                yield from ((name, model) for model in extremes(swept))
+                ends = Truth(**gathered({"f_rate": swept})).extremes
+                yield from ((name, end.f_rate) for end in ends)
 
     @cached_property
     def truth_cases(self) -> list[tuple[Labels, Truth]]:
@@ -104,6 +109,37 @@ class Campaign:
                 analysis,
             )
         return list(cases.values())
+
+    def _ranged(self, key: str, labels: list[Label]) -> Iterator[str]:
+        """The parameters that have a range under any of these labels of a key.
+
+        It builds no model, so that a store can be read without its plugins.
+        """
+        declared = (TRUTH | ANALYSIS)[key]
+        named = getattr(self.study, declared.table) if declared.table else {}
+        for label in labels:
+            if declared.takes_range and is_range(label):
+                yield key
+            elif label in named:
+                yield from (own.name for own in ranges_in(named[label]))
+
+    @cached_property
+    def drawn(self) -> set[str]:
+        """The parameters that have a range in some truth."""
+        return {
+            name for key in TRUTH for name in self._ranged(key, self.cube.values(f"true_{key}"))
+        }
+
+    @cached_property
+    def fitted(self) -> set[str]:
+        """The parameters that have a range in some analysis."""
+        found: set[str] = set()
+        for key in ANALYSIS:
+            labels = self.cube.values_in_any_variant(key)
+            if key in TRUTH and FOLLOW in labels:
+                labels = labels + self.cube.values(f"true_{key}")
+            found.update(self._ranged(key, labels))
+        return found
 
     def uses(self, setting: str, default: object) -> bool:
         """Whether a setting takes any value but its `default`."""

@@ -143,7 +143,7 @@ def _check_edge(campaign: Campaign, edge: float) -> None:
     """A built-in universe ends at the redshift `edge`, and events that feel it would measure H0."""
     threshold, H0 = max(campaign.cube.values("threshold")), campaign.study.H0.max
     for _, truth in campaign.truth_cases:
-        distance = float(truth.cosmology.scaled_distance(edge)) / H0
+        distance = float(truth.extremes[-1].cosmology.scaled_distance(edge)) / H0
         if threshold > distance and truth.z_max == inf:
             raise InputError(
                 f"The threshold of {threshold:g} Mpc reaches past the edge of the built-in "

@@ -11,7 +11,6 @@ from sirenscale.inference.posterior.grid import SmoothGrid
 from sirenscale.inference.smooth_hosts import AssumedRedshifts
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.detectors import DistanceDetector
-from sirenscale.physics.hosts import HostFamily, HostModel, extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube, Labels
@@ -30,7 +29,7 @@ _SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 
 # With a detector: for each event, to simulate it and find its pixels and then for each analysis;
 # and for a truth's or an analysis's tables of masses.
 _RUN_EVENT, _RUN_ANALYSIS, _RUN_TABLES = 7e-6, 9e-6, 0.02
-_FAMILY_MODELS = {1: 40, 2: 900}  # by the number of ranges
+_NODES = (1, 14, 90, 250)  # by the number of ranges
 
 
 @dataclass(frozen=True)
@@ -107,17 +106,17 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
         weighing = _GALAXY_WEIGHED * galaxies + members * _HOSTS
         setup += weighing + members * _BLOCK
         each += _EVENT * thresholds * n_gw + _DRAW * thresholds
-        each += weighing * isinstance(truth.f_rate, HostFamily)
+        each += weighing * bool(truth.ranges)
         for own in cube.combinations(*cube.analysis_keys):
             analysis = campaign.models.analysis(
                 cell | {key: own[key] for key in cube.analysis_keys}
             )
-            models, error = count_models(analysis.f_rate), analysis.redshift_error
+            models, error = _NODES[len(analysis.ranges)], analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             each += posteriors * _posterior(cube, analysis, galaxies)
             if truth.redshift_error != EXACT and not analysis.is_full:
                 each += models * (members * _SMOOTHING if error.sigma else table)
-                assumed = AssumedRedshifts.of(analysis, extremes(analysis.f_rate)[-1])
+                assumed = AssumedRedshifts.of(analysis, analysis.f_rate)
                 catalog = cell["subsample"], truth.observation
                 key = (catalog, assumed, models) if error.sigma else object()
                 observed[key] = models * _GALAXY_OBSERVED * galaxies
@@ -131,19 +130,14 @@ def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
     for cell in cube.combinations(*cube.truth_keys):
         setup += _RUN_TABLES
         each += _RUN_EVENT * events
-        each += _RUN_TABLES * isinstance(campaign.models.truth(cell).f_rate, HostFamily)
+        each += _RUN_TABLES * bool(campaign.models.truth(cell).ranges)
         for own in cube.combinations(*cube.analysis_keys):
             analysis = campaign.models.analysis(
                 cell | {key: own[key] for key in cube.analysis_keys}
             )
-            setup += _RUN_TABLES * count_models(analysis.f_rate)
-            each += _RUN_ANALYSIS * events * count_models(analysis.f_rate)
+            setup += _RUN_TABLES * _NODES[len(analysis.ranges)]
+            each += _RUN_ANALYSIS * events * _NODES[len(analysis.ranges)]
     return Cost(setup, each)
-
-
-def count_models(f_rate: HostModel | HostFamily) -> int:
-    """The number of host models at which an analysis evaluates its likelihood."""
-    return _FAMILY_MODELS[len(f_rate.ranges)] if isinstance(f_rate, HostFamily) else 1
 
 
 def _tables(cube: Cube, detector: DistanceDetector, galaxies: float) -> float:
@@ -167,4 +161,4 @@ def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
     if analysis.is_full:
         sharpness = min(0.1 / analysis.detector.resolution, 5)  # there it reaches its limit
         seconds += _FULL * sharpness**3 if galaxies > 1 else _FULL_ONE_GALAXY
-    return float(seconds * (1 + count_models(analysis.f_rate)) / 2)
+    return float(seconds * (1 + _NODES[len(analysis.ranges)]) / 2)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenscale.physics.assumptions import Truth
-from sirenscale.physics.hosts import extremes
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.simulation.observing_run.detections import simulate
 from sirenscale.simulation.observing_run.mergers import Mergers
@@ -39,10 +38,10 @@ def forecasts(surveys: Surveys, los: str) -> list[Forecast]:
     thresholds, H0 = campaign.cube.values("threshold"), true_range(campaign)
     for cell, truth in _cases(campaign):
         assert truth.snr_detector is not None
-        for model in dict.fromkeys(extremes(truth.f_rate)):
+        for end in truth.extremes:
             with naming(los, cell, "detector", "true_masses", "true_f_rate", "true_z_max"):
-                hosts = surveys.survey(los, cell["subsample"]).mean_true_hosts(truth, model)
-                mergers = Mergers(hosts, truth.masses, truth.snr_detector, truth.cosmology)
+                hosts = surveys.survey(los, cell["subsample"]).mean_true_hosts(end, end.f_rate)
+                mergers = Mergers(hosts, end.masses, truth.snr_detector, end.cosmology)
                 mergers.require_in_range(max(thresholds), H0[0])
             for threshold in {min(thresholds), max(thresholds)}:
                 generator = seeds.generator(campaign.study.seed, "forecast")

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.physics.keys import Key
+from sirenscale.study.ranges import range_as_label
 from sirenscale.study.validation import Axis, Word, between
 
 #: The name of a model or of a line of sight.
@@ -22,6 +23,8 @@ def one_value(key: Key, *further_words: str) -> Any:
     kinds: list[Any] = [bool] if isinstance(key.default, bool) else []
     if key.numbers:
         kinds.append(Annotated[float, between(*key.numbers, key.units)])
+    if key.takes_range:
+        kinds.append(range_as_label(kinds[-1]))
     if words := (*key.words, *further_words):
         kinds.append(Word[Literal[words]])  # type: ignore[misc, valid-type]
     return reduce(or_, kinds)

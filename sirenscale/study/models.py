@@ -3,18 +3,21 @@
 import hashlib
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from sirenscale.errors import InputError
-from sirenscale.physics.hosts import HostFamily, HostModel, Plugin, PowerLaw
+from sirenscale.physics.hosts import HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
 from sirenscale.physics.masses import Masses
+from sirenscale.physics.ranges import WithRanges
 from sirenscale.physics.snr_detector import SnrDetector
 from sirenscale.study.file_keys import Column
+from sirenscale.study.ranges import RangeTable, middles, ranges_in, with_ranges
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:
@@ -22,26 +25,30 @@ if TYPE_CHECKING:
 
 Epsilon = Annotated[float, between(-10, 10)]
 Gamma = Annotated[float, between(-20, 20)]
-T = TypeVar("T", bound=float)
+ShortestDelay = Annotated[float, between(1, 5000, "Myr")]
+DelaySlope = Annotated[float, between(-4, 2)]
+PhiStar = Annotated[float, between(1e-8, 10)]
+MStar = Annotated[float, between(-26, -15, "mag")]
+FaintSlope = Annotated[float, between(-2, 2)]
+MFaint = Annotated[float, between(-26, -5, "mag")]
+Evolution = Annotated[float, between(-3, 3)]
+Mass = Annotated[float, between(0.1, 1000, "solMass")]
+PrimarySlope = Annotated[float, between(-5, 12)]
+SecondarySlope = Annotated[float, between(-4, 12)]
+Rise = Annotated[float, between(0, 100, "solMass")]
+Fraction = Annotated[float, between(0, 1)]
 
 
-class Range(Table, Generic[T]):
-    """Marginalised in the analysis, and drawn for each realization in the truth. Flat."""
-
-    min: T
-    max: T
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min >= self.max:
-            raise ValueError("min should be below max")
-        return self
+def _corners(table: Table) -> Iterator[dict[str, float]]:
+    """The keys of a table, for each combination of the ends of its ranges."""
+    ends = [(own.min, own.max) if isinstance(own, RangeTable) else (own,) for _, own in table]
+    return (dict(zip(dict(table), values, strict=True)) for values in product(*ends))
 
 
 class Delay(Table):
-    t_min_myr: Annotated[float, between(1, 5000, "Myr")] = 50
+    t_min_myr: ShortestDelay | RangeTable[ShortestDelay] = 50
     """The shortest delay from star formation to merger, in Myr."""
-    slope: Annotated[float, between(-4, 2)] = -1
+    slope: DelaySlope | RangeTable[DelaySlope] = -1
     """The power law of the delays."""
 
 
@@ -50,9 +57,9 @@ class HostTable(Table):
     place = "[f_rate.NAME]"
     __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
 
-    epsilon: Epsilon | Range[Epsilon] | None = None
+    epsilon: Epsilon | RangeTable[Epsilon] | None = None
     """Weights go as luminosity to this power. Left out, it is 0."""
-    gamma: Gamma | Range[Gamma] | None = None
+    gamma: Gamma | RangeTable[Gamma] | None = None
     """The exponent of the merger rate's rise with redshift. Left out, the rate is constant."""
     delay: Delay | None = None
     """The merger rate from star formation and a delay law, instead of gamma."""
@@ -70,7 +77,7 @@ class HostTable(Table):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if self.plugin:
-            if self._ranges():
+            if ranges_in(self):
                 raise ValueError("a plugin's arguments cannot be ranges")
         elif self.gamma is not None and self.delay is not None:
             raise ValueError("give gamma or delay, not both")
@@ -80,11 +87,8 @@ class HostTable(Table):
             raise ValueError("log10 needs a column")
         return self
 
-    def _ranges(self) -> dict[str, Range[float]]:
-        return {name: value for name, value in self if isinstance(value, Range)}
-
-    def build(self) -> HostModel | HostFamily:
-        given = self.model_dump(exclude_none=True, exclude={"plugin", *self._ranges()})
+    def build(self) -> HostModel | WithRanges[HostModel]:
+        given = self.model_dump(exclude_none=True, exclude={"plugin"})
         if self.plugin:
             model = self._plugin_class()
             try:
@@ -93,10 +97,10 @@ class HostTable(Table):
                 raise InputError(
                     f"The plugin {self.plugin} refused its arguments: {error}"
                 ) from error
+        given = {key: value for key, value in middles(self).items() if key in given}
         if self.delay:
-            given["delay"] = (self.delay.t_min_myr, self.delay.slope)
-        ranges = tuple((name, span.min, span.max) for name, span in self._ranges().items())
-        return HostFamily(PowerLaw(**given), ranges) if ranges else PowerLaw(**given)
+            given["delay"] = tuple(middles(self.delay).values())
+        return with_ranges(PowerLaw(**given), self)
 
     def _plugin_class(self) -> type[HostModel]:
         try:
@@ -156,27 +160,27 @@ class RedshiftErrorTable(Table):
 class SchechterTable(Table):
     place = "[luminosity_function.NAME]"
 
-    phi_star: Annotated[float, between(1e-8, 10)] = MICE.phi_star
+    phi_star: PhiStar | RangeTable[PhiStar] = MICE.phi_star
     """In h³/Mpc³."""
-    M_star: Annotated[float, between(-26, -15, "mag")] = MICE.M_star
+    M_star: MStar | RangeTable[MStar] = MICE.M_star
     """M - 5 log h."""
-    alpha: Annotated[float, between(-2, 2)] = MICE.alpha
+    alpha: FaintSlope | RangeTable[FaintSlope] = MICE.alpha
     """The slope at the faint end."""
-    M_faint: Annotated[float, between(-26, -5, "mag")] = MICE.M_faint
+    M_faint: MFaint | RangeTable[MFaint] = MICE.M_faint
     """The faintest galaxy that can host a merger, as M - 5 log h."""
-    Q: Annotated[float, between(-3, 3)] = 0
+    Q: Evolution | RangeTable[Evolution] = 0
     """The evolution of the luminosities: M_star becomes M_star - Q z."""
-    P: Annotated[float, between(-3, 3)] = 0
+    P: Evolution | RangeTable[Evolution] = 0
     """The evolution of the density: phi_star is multiplied by 10^(0.4 P z)."""
 
     @model_validator(mode="after")
     def _has_galaxies(self) -> Self:
-        if self.M_faint < self.M_star - 3:
+        if any(own["M_faint"] < own["M_star"] - 3 for own in _corners(self)):
             raise ValueError("M_faint should be at most 3 magnitudes brighter than M_star")
         return self
 
-    def build(self) -> Schechter:
-        return Schechter(**dict(self))
+    def build(self) -> Schechter | WithRanges[Schechter]:
+        return with_ranges(Schechter(**middles(self)), self)
 
 
 class DetectorTable(Table):
@@ -199,41 +203,44 @@ class DetectorTable(Table):
         return SnrDetector(**dict(self))
 
 
-Mass = Annotated[float, between(0.1, 1000, "solMass")]
-
-
 class MassTable(Table):
     place = "[masses.NAME]"
 
-    alpha: Annotated[float, between(-5, 12)] = Masses.alpha
+    alpha: PrimarySlope | RangeTable[PrimarySlope] = Masses.alpha
     """The heavier mass follows a power law with the exponent -alpha."""
-    beta: Annotated[float, between(-4, 12)] = Masses.beta
+    beta: SecondarySlope | RangeTable[SecondarySlope] = Masses.beta
     """The exponent of the lighter mass's power law."""
-    m_min: Mass = Masses.m_min
+    m_min: Mass | RangeTable[Mass] = Masses.m_min
     """The least mass, in solar masses."""
-    m_max: Mass = Masses.m_max
+    m_max: Mass | RangeTable[Mass] = Masses.m_max
     """The greatest mass."""
-    delta_m: Annotated[float, between(0, 100, "solMass")] = Masses.delta_m
+    delta_m: Rise | RangeTable[Rise] = Masses.delta_m
     """The range of masses above m_min over which the density rises from 0."""
-    peak: Mass = Masses.peak
+    peak: Mass | RangeTable[Mass] = Masses.peak
     """The mean of the Gaussian peak in the heavier mass."""
-    peak_width: Mass = Masses.peak_width
+    peak_width: Mass | RangeTable[Mass] = Masses.peak_width
     """Its standard deviation."""
-    peak_fraction: Annotated[float, between(0, 1)] = Masses.peak_fraction
+    peak_fraction: Fraction | RangeTable[Fraction] = Masses.peak_fraction
     """The share of the peak, before the rise above m_min is applied."""
 
     @model_validator(mode="after")
     def _resolvable(self) -> Self:
-        if self.m_max < self.m_min + self.delta_m:
-            raise ValueError("m_max should be at least m_min + delta_m")
-        # The tables of `physics.masses` resolve nothing sharper than this.
-        if self.delta_m < 0.05 * self.m_min:
-            raise ValueError("delta_m should be at least 5% of m_min, so that the edge is smooth")
-        if self.peak_fraction and not self.m_min <= self.peak <= self.m_max:
-            raise ValueError("peak should lie between m_min and m_max, or peak_fraction be 0")
-        if self.peak_fraction and self.peak_width < 0.02 * self.peak:
-            raise ValueError("peak_width should be at least 2% of peak")
+        where = ", throughout the ranges" if ranges_in(self) else ""
+        for masses in (Masses(**own) for own in _corners(self)):
+            if masses.m_max < masses.m_min + masses.delta_m:
+                raise ValueError(f"m_max should be at least m_min + delta_m{where}")
+            # The tables of `physics.masses` resolve nothing sharper than this.
+            if masses.delta_m < 0.05 * masses.m_min:
+                raise ValueError(
+                    f"delta_m should be at least 5% of m_min{where}, for a smooth edge"
+                )
+            if masses.peak_fraction and not masses.m_min <= masses.peak <= masses.m_max:
+                raise ValueError(
+                    f"peak should lie between m_min and m_max{where}, or peak_fraction be 0"
+                )
+            if masses.peak_fraction and masses.peak_width < 0.02 * masses.peak:
+                raise ValueError(f"peak_width should be at least 2% of peak{where}")
         return self
 
-    def build(self) -> Masses:
-        return Masses(**dict(self))
+    def build(self) -> Masses | WithRanges[Masses]:
+        return with_ranges(Masses(**middles(self)), self)

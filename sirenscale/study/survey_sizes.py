@@ -7,11 +7,9 @@ from math import inf
 from typing import NamedTuple
 
 from sirenscale.errors import InputError
-from sirenscale.physics.assumptions import Analysis, Truth
-from sirenscale.physics.hosts import HostFamily
+from sirenscale.physics.assumptions import Analysis, Assumptions, Truth
 from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
-from sirenscale.study.cost import count_models
 from sirenscale.study.cube import Label
 from sirenscale.study.lines_of_sight import cap
 from sirenscale.study.schema import LineOfSight
@@ -21,6 +19,8 @@ from sirenscale.universes.three_dimensions import MockSky
 #: The most galaxies times host models, where f_rate has a range. Each model of the range needs its
 #: own pass over the galaxies, and about 50 bytes of disk for each.
 MAX_GALAXIES_TIMES_MODELS = 200_000_000
+# By the number of ranges in f_rate: about the most host models that all realizations together meet.
+_HOST_MODELS = (1, 40, 900, 5000)
 
 # Seconds and bytes of scratch space, for each galaxy, on the machine in docs/performance.md.
 _DRAWN, _WEIGHED, _BINNED, _SMOOTHED = 3e-7, 3e-8, 1e-7, 5e-7
@@ -49,15 +49,20 @@ def sample_size(campaign: Campaign, los: str, subsample: Label) -> float:
     return min((size for size in sizes if isinstance(size, int)), default=inf)
 
 
+def _host_models(assumptions: Assumptions) -> int:
+    return _HOST_MODELS[min(len(assumptions.ranges_of("f_rate")), len(_HOST_MODELS) - 1)]
+
+
 def cases(campaign: Campaign) -> list[tuple[Label, Truth, Analysis | None]]:
     """The truths, with no analysis, and then the analyses, as far as they differ in their hosts."""
     found: dict[object, tuple[Label, Truth, Analysis | None]] = {}
     for cell in campaign.cube.combinations(*campaign.cube.truth_keys):
         truth = campaign.models.truth(cell)
         key = (cell["subsample"], truth.mag_limit, truth.f_rate, truth.z_max, truth.hosts)
-        found[key] = cell["subsample"], truth, None
+        found[key, truth.ranges_of("f_rate")] = cell["subsample"], truth, None
     for labels, truth, analysis in campaign.analysis_cases:
         own = replace(analysis, masses=Analysis.masses, snr_detector=None)
+        own = replace(own, ranges=analysis.ranges_of("f_rate"))
         found[labels["subsample"], truth.observation, own] = labels["subsample"], truth, analysis
     return list(found.values())
 
@@ -99,9 +104,8 @@ def check_size(campaign: Campaign, los: str, counts: Mapping[str, int]) -> None:
             "or a subsample."
         )
     for subsample, truth, analysis in cases(campaign):
-        family, count = (analysis or truth).f_rate, sizes[subsample, truth.mag_limit]
-        limit = MAX_GALAXIES_TIMES_MODELS // count_models(family)
-        if isinstance(family, HostFamily) and count > limit:
+        models, count = _host_models(analysis or truth), sizes[subsample, truth.mag_limit]
+        if models > 1 and count > (limit := MAX_GALAXIES_TIMES_MODELS // models):
             raise InputError(
                 f"The survey {los!r} has {count:,.0f} galaxies, but with such ranges in f_rate the "
                 f"limit is {limit:,}, since each host model needs a pass of its own over them. "
@@ -124,7 +128,7 @@ def set_up(campaign: Campaign, los: str, counts: Mapping[str, int]) -> SetUp:
         alike = replace(analysis, completeness=None, mag_limit=inf, hosts="catalog")
         if (key := (subsample, truth.observation, alike)) not in binned:
             binned.add(key)
-            models = count_models(analysis.f_rate)
+            models = _host_models(analysis)
             tables = min(max(_TABLE_BYTES * count, min(_FEWEST_BYTES, 2000 * count)), _MOST_BYTES)
             seconds += models * count * (_SMOOTHED if analysis.redshift_error.sigma else _BINNED)
             size += models * (_BINNED_BYTES * count + tables)

@@ -12,7 +12,7 @@ import numpy as np
 from sirenscale.errors import InputError
 from sirenscale.physics.footprint import DIRECTION, Footprint, directions_at
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import HostModel, Plugin, extremes
+from sirenscale.physics.hosts import HostModel, Plugin
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.smooth_fit import RedshiftBins
 from sirenscale.study import ingest, seeds
@@ -123,6 +123,6 @@ class Surveys:
             # The tasks will meet such an error too, and record it for the cells that it spoils.
             with suppress(InputError):
                 if analysis is None:
-                    survey.true_hosts(truth, extremes(truth.f_rate)[0])
-                elif isinstance(analysis.f_rate, HostModel):
+                    survey.true_hosts(truth, truth.f_rate)
+                else:
                     survey.host_density(truth, analysis, analysis.f_rate)

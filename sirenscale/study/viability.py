@@ -9,7 +9,7 @@ from sirenscale.errors import InputError
 from sirenscale.inference.distance_only.full_likelihood.average import require_sparse
 from sirenscale.inference.distance_only.standard_likelihood import NO_HOST, NONE_WITHIN
 from sirenscale.physics.assumptions import Truth
-from sirenscale.physics.hosts import extremes, host_weights
+from sirenscale.physics.hosts import host_weights
 from sirenscale.physics.luminosity import MICE
 from sirenscale.simulation.host_population import (
     MIN_DETECTION_PROBABILITY,
@@ -55,7 +55,7 @@ def _least_range(campaign: Campaign) -> float:
         luck = np.array([MIN_DRAWABLE, MIN_DETECTION_PROBABILITY])
         ratio = np.maximum(truth.detector.observe(np.ones(2), luck), 1e-3)
         distance = np.min(threshold * np.array(true_range(campaign)) / ratio)
-        redshifts += [truth.z_max, float(truth.cosmology.redshift_at(distance))]
+        redshifts += [truth.z_max, float(truth.extremes[0].cosmology.redshift_at(distance))]
     for _, _, analysis in campaign.analysis_cases:
         redshifts.append(analysis.z_max)
         if analysis.selection == "step":
@@ -103,7 +103,7 @@ class Viability:
 def _populations(sky: Sky, los: str, cell: Labels, truth: Truth) -> Iterator[HostPopulation]:
     galaxies = sky.galaxies(los, cell["subsample"])
     cosmology = sky.campaign.cosmology(sky.campaign.entry(los))
-    return (HostPopulation(galaxies, cosmology, model, truth) for model in extremes(truth.f_rate))
+    return (HostPopulation(galaxies, cosmology, end.f_rate, end) for end in truth.extremes)
 
 
 def _check_truths(sky: Sky, los: str) -> None:
@@ -126,8 +126,8 @@ def _check_analyses(sky: Sky, los: str) -> None:
             if analysis.is_full:
                 require_sparse(len(galaxies))
             galaxies = galaxies.below(analysis.z_max)
-            for model in extremes(analysis.f_rate):
-                z = galaxies.z[host_weights(model, galaxies) > 0]
+            for end in analysis.extremes:
+                z = galaxies.z[host_weights(end.f_rate, galaxies) > 0]
                 if not len(z):
                     raise NoHosts(NO_HOST)
                 nearest = analysis.cosmology.scaled_distance(z[0])

@@ -3,12 +3,15 @@ import numpy as np
 import pytest
 from mocks import detections, volume_limited
 from scipy.special import logsumexp
+from scipy.stats import gamma as gamma_distribution
 
 import sirenscale as ss
 from sirenscale.inference import marginal
 from sirenscale.inference.distance_only.events import DistanceEvents
 from sirenscale.inference.inference import Inference
 from sirenscale.inference.likelihood import Curves, H0Points, Likelihood
+from sirenscale.inference.ranges.densities import summaries
+from sirenscale.physics.ranges import Range
 
 H0 = np.linspace(40, 120, 81)
 
@@ -55,32 +58,80 @@ def test_a_range_is_integrated_out(epsilon, gamma, n_gw, count):
     assert direct.cdf_error(ours, each[0], H0) > 1e-2
 
 
-def test_an_integral_that_needs_too_many_nodes_fails(monkeypatch):
-    monkeypatch.setattr(marginal, "MAX_MODELS", 8)
-    dl, z, abs_mag = catalogue(60, 500, 4000)
-    with pytest.raises(ss.RunError, match="Narrow"):
-        ss.log_likelihood(
-            dl, H0, z, None, 0.1, 4000, f_rate={"epsilon": {"min": -9, "max": 9}}, abs_mag=abs_mag
-        )
+@pytest.mark.parametrize("key", ["Om0", "w0", "Xi0"])
+def test_a_range_in_the_cosmology_is_integrated_out(key):
+    dl, z, _ = catalogue(60, 100, 4000)
+    span = {"Om0": (0.05, 0.9), "w0": (-2, -0.3), "Xi0": (0.5, 2)}[key]
+    span = dict(zip(("min", "max"), span, strict=True))
+    each = [
+        direct.log_likelihood(dl, H0, z, None, 0.1, 4000, **{key: value}) + log_weight
+        for value, log_weight in nodes(span, 40)
+    ]
+    ours = ss.log_likelihood(dl, H0, z, None, 0.1, 4000, **{key: span})
+    assert direct.cdf_error(ours, logsumexp(each, axis=0), H0) < 1e-3
+    assert direct.cdf_error(ours, each[20], H0) > 1e-2
 
 
-class Shifted(Likelihood):
-    """A Gaussian likelihood of H0 around 70 plus the sum of its parameters."""
+def fitted(log_likelihood, dimensions, true=0.5):
+    """The posterior for ln L(H0, quantiles), each parameter's summaries, and the nodes it took."""
+    used = []
 
-    def __init__(self, quantiles):
-        self.centre = 70 + 3 * np.sum(quantiles - 0.5)
+    class Given(Likelihood):
+        def __init__(self, quantiles):
+            self.quantiles = quantiles
 
-    def narrowest_width(self, events):
-        return 0.05
+        def narrowest_width(self, events):
+            return 0.01
 
-    def curves(self, events, points):
-        values = -0.5 * ((points.values - self.centre) / 4) ** 2
-        return Curves(values.reshape(1, 1, 1, -1), np.zeros((1, 1, 1, 1)))
+        def curves(self, events, points):
+            used.append(self.quantiles)
+            values = log_likelihood(points.values, self.quantiles) + 0 * points.values
+            return Curves(values.reshape(1, 1, 1, -1), np.zeros((1, 1, 1, 1)))
+
+    inference = Inference(marginal.Marginalised(Given, dimensions))
+    events, stored = DistanceEvents.single(np.ones(1), 1), H0Points(np.array([40.0, 120.0]))
+    found = inference.posteriors(events, stored, np.array([70.0]))
+    ranges = [Range(name, (), 0, 1) for name in "abc"[:dimensions]]
+    found |= summaries(found["densities"], ranges, dict.fromkeys("abc", np.array([true])))
+    return {name: values.flat[0] for name, values in found.items()}, len(used)
 
 
 def test_any_likelihood_can_be_marginalised_over_three_ranges():
-    inference = Inference(marginal.Marginalised(Shifted, 3))
-    events, stored = DistanceEvents.single(np.ones(1), 1), H0Points(np.array([40.0, 120.0]))
-    found = inference.posteriors(events, stored, np.array([70.0]))
-    assert found["std"].item() == pytest.approx(np.sqrt(4**2 + 3 * 3**2 / 12), rel=1e-4)
-    assert found["rank"].item() == pytest.approx(0.5, abs=1e-4)
+    found, _ = fitted(lambda H0, q: -0.5 * ((H0 - 70 - 3 * np.sum(q - 0.5)) / 4) ** 2, 3, 0.3)
+    assert found["std"] == pytest.approx(np.sqrt(4**2 + 3 * 3**2 / 12), rel=1e-4)
+    assert found["rank"] == pytest.approx(0.5, abs=1e-4)
+    assert found["rank_c"] == pytest.approx(0.3, abs=1e-4)
+    assert found["std_b"] == pytest.approx(12**-0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_a_narrower_posterior_needs_no_more_nodes(dimensions):
+    """Each (q + 0.2) / 0.83 has a gamma distribution, and H0 follows the first of them."""
+    counts = []
+    for n in (1000, 10_000):
+
+        def log_likelihood(H0, q, n=n):
+            x = (q + 0.2) / 0.83
+            return n * np.sum(np.log(x) - x) - 0.5 * (H0 - 70 * x[0]) ** 2
+
+        found, count = fitted(log_likelihood, dimensions, 0.635)
+        x = gamma_distribution(n + 1, scale=1 / n)
+        assert found["rank_a"] == pytest.approx(x.cdf(0.835 / 0.83), abs=1e-3)
+        assert found["mean_a"] == pytest.approx(0.83 * x.mean() - 0.2, abs=2e-3 * x.std())
+        assert found["std"] == pytest.approx(np.hypot(1, 70 * x.std()), rel=2e-3)
+        counts.append(count)
+    assert counts[1] <= counts[0] <= (10, 60, 200)[dimensions - 1]
+
+
+def test_a_likelihood_with_a_corner_is_integrated_in_parts():
+    found, count = fitted(lambda H0, q: -30 * abs(q[0] - 0.41) - (H0 - 70) ** 2 / 50, 1, 0.43)
+    assert found["rank_a"] == pytest.approx(1 - np.exp(-0.6) / 2, abs=1e-3)
+    assert found["std"] == pytest.approx(5, rel=1e-3)
+    assert count > 20
+
+
+def test_a_likelihood_that_is_nowhere_smooth_fails():
+    rng = np.random.default_rng(0)
+    found, _ = fitted(lambda H0, q: rng.normal() - (H0 - 70) ** 2 / 50, 1)
+    assert np.isnan(found["rank"])
+    assert "Narrow them" in found["failure"]

@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pytest
 from mocks import H0, run
 
 import sirenscale as ss
-from sirenscale.physics.hosts import BUILT_IN, HostFamily, PowerLaw
+from sirenscale.physics.hosts import BUILT_IN
 
 
 @dataclass
@@ -26,10 +25,3 @@ def test_a_plain_dataclass_serves_as_a_built_in_model(tmp_path, monkeypatch):
     np.testing.assert_allclose(by_name, ss.log_likelihood(dl, H0, z, (1 + np.array(z)) ** 2))
     near = stored > stored.max() - 10
     assert np.ptp((stored - by_name)[near]) < 2e-3
-
-
-def test_a_family_needs_a_quantile_for_each_range():
-    family = HostFamily(PowerLaw(), (("epsilon", 0, 2), ("gamma", 0, 4)))
-    assert family.at(np.array([0.5, 0.25])) == PowerLaw(epsilon=1, gamma=1)
-    with pytest.raises(ValueError, match="shorter"):
-        family.at(np.array([0.5]))

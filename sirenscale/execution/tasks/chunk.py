@@ -96,7 +96,9 @@ class Chunk:
                 self.values[name] = np.array(array[tuple(self._region.values())])
             else:
                 self.values[name] = np.full(shape + array.shape[len(shape) :], np.nan, np.float32)
-            self.missing |= np.isnan(self.values[name].reshape(*shape, -1)[..., 0])
+                self.missing[...] = True
+            if name not in variables.OF_PARAMETERS:
+                self.missing |= np.isnan(self.values[name].reshape(*shape, -1)[..., 0])
 
     @property
     def done(self) -> int:
@@ -158,8 +160,8 @@ class Chunk:
                 yield
                 continue
             is_whole = lacking.sum() == missing.size and shells == sorted(shells)
-            for name, array in self.values.items():
-                view = self._view(array, position)
+            for name in self.values.keys() & found.keys():
+                view = self._view(self.values[name], position)
                 if is_whole:
                     view[...] = found[name]
                 else:

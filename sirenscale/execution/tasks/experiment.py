@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from sirenscale.errors import InputError
+from sirenscale.execution.tasks.parameters import TrueParameters
 from sirenscale.inference.distance_only.choice import likelihood_of
 from sirenscale.inference.distance_only.events import DistanceEvents
 from sirenscale.inference.distance_only.standard_likelihood import StandardLikelihood
@@ -15,7 +16,6 @@ from sirenscale.inference.likelihood import H0Points, Likelihood
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import HostFamily
 from sirenscale.simulation.detections import Simulation
 from sirenscale.study import seeds
 from sirenscale.study.cube import Labels
@@ -43,6 +43,9 @@ class Experiment:
         self._thresholds, self._n_gw = np.array(thresholds), np.array(n_gw)
         self.members = campaign.members(los)
         self.H0_true = seeds.true_H0(campaign.study, los, realizations)
+        count = len(self._truth.ranges)
+        quantiles = self._numbers().parameters(count) if count else np.empty((len(realizations), 0))
+        self.parameters = TrueParameters(campaign, los, self._truth, quantiles)
         self._catalogs = [
             observer.cached(CatalogChoice(los, member, self._subsample, self._truth.observation))
             for member in self.members
@@ -62,9 +65,10 @@ class Experiment:
         events = DistanceEvents(
             found.dl, found.los, self._realizations, self._thresholds, self._n_gw
         )
-        for likelihood in likelihoods:
+        for analysis, likelihood in zip(analyses, likelihoods, strict=True):
             try:
-                yield Inference(likelihood).posteriors(events, stored, self.H0_true)
+                posteriors = Inference(likelihood).posteriors(events, stored, self.H0_true)
+                yield self.parameters.summarised(posteriors, analysis)
             except InputError as error:
                 yield error
 
@@ -101,10 +105,3 @@ class Experiment:
 
     def _numbers(self) -> seeds.EventNumbers:
         return seeds.EventNumbers(self._seed, self._los, self._realizations, self._n_gw[-1])
-
-    def drawn_parameters(self) -> dict[str, float]:
-        """The values of the true host model's ranges in the first realization."""
-        if not isinstance(family := self._truth.f_rate, HostFamily):
-            return {}
-        model = family.at(self._numbers().parameters(len(family.ranges))[0])
-        return {name: getattr(model, name) for name, _, _ in family.ranges}

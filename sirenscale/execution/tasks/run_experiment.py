@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from sirenscale.errors import InputError
+from sirenscale.execution.tasks.parameters import TrueParameters
 from sirenscale.inference.inference import Inference, Posteriors, joined
 from sirenscale.inference.likelihood import H0Points
 from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.likelihood import likelihood_of
 from sirenscale.numerics.arrays import Ints, batches
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.hosts import HostFamily, HostModel
 from sirenscale.physics.snr_detector import Observed
 from sirenscale.simulation.observing_run.detections import TrueValues, simulate
 from sirenscale.study import seeds
@@ -45,6 +45,10 @@ class RunExperiment:
         self._realizations = realizations
         self._thresholds, self._n_gw = np.array(thresholds, float), np.array(n_gw)
         self.H0_true = seeds.true_H0(campaign.study, los, realizations)
+        quantiles = np.empty((len(realizations), len(self._truth.ranges)))
+        for row in range(len(realizations)) if self._truth.ranges else ():
+            self._generator("parameters", row).random(out=quantiles[row])
+        self.parameters = TrueParameters(campaign, los, self._truth, quantiles)
 
     def posteriors(
         self, analyses: Sequence[Analysis], stored: H0Points
@@ -68,12 +72,10 @@ class RunExperiment:
         except InputError as error:
             errors = dict.fromkeys(range(len(analyses)), error)
         for number, own in enumerate(parts):
-            yield errors.get(number) or joined(own)
+            yield errors.get(number) or self.parameters.summarised(joined(own), analyses[number])
 
     def _inference(self, analysis: Analysis) -> Inference[RunEvents]:
-        assert analysis.snr_detector is not None
-        population = partial(self._population, analysis)
-        return Inference(likelihood_of(analysis.f_rate, analysis.snr_detector, population))
+        return Inference(likelihood_of(analysis, partial(self._population, analysis)))
 
     def _batches(self) -> Iterator[tuple[RunEvents, Ints]]:
         """The events of one batch of realizations after another, with their rows."""
@@ -89,10 +91,10 @@ class RunExperiment:
 
     def simulate(self, rows: Ints) -> tuple[Observed, TrueValues]:
         """The events (realization, threshold, event) of the realizations in these `rows`."""
-        are_drawn = isinstance(self._truth.f_rate, HostFamily)
         tables = []
-        for own in np.split(rows, len(rows)) if are_drawn else [rows]:
-            mergers, by_threshold = self._mergers(self._host_model(own[0])), []
+        for own in np.split(rows, len(rows)) if self._truth.ranges else [rows]:
+            drawn = self._truth.at(self.parameters.quantiles[own[0]])
+            mergers, by_threshold = self._mergers(drawn), []
             for threshold in self._thresholds.tolist():
                 generators = [self._generator("events", row) for row in own]
                 observed, true = simulate(
@@ -106,15 +108,3 @@ class RunExperiment:
     def _generator(self, purpose: str, row: int) -> np.random.Generator:
         """All thresholds and truths share its numbers, so chance blurs their differences less."""
         return seeds.generator(self._seed, "run", purpose, self._los, int(self._realizations[row]))
-
-    def _host_model(self, row: int) -> HostModel:
-        """The true one of a realization. Where it has ranges, they are drawn."""
-        if isinstance(model := self._truth.f_rate, HostFamily):
-            return model.at(self._generator("parameters", row).random(len(model.ranges)))
-        return model
-
-    def drawn_parameters(self) -> dict[str, float]:
-        """The values of the true host model's ranges in the first realization."""
-        family, model = self._truth.f_rate, self._host_model(0)
-        ranges = family.ranges if isinstance(family, HostFamily) else ()
-        return {name: getattr(model, name) for name, _, _ in ranges}

@@ -8,10 +8,9 @@ from sirenscale.inference.distance_only.events import DistanceEvents
 from sirenscale.inference.distance_only.full_likelihood.average import FullLikelihood
 from sirenscale.inference.distance_only.standard_likelihood import StandardLikelihood
 from sirenscale.inference.likelihood import Likelihood
-from sirenscale.inference.marginal import Marginalised
+from sirenscale.inference.marginal import marginalised
 from sirenscale.inference.observed_catalog import CachedCatalog
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.hosts import HostFamily
 
 
 def likelihood_of(
@@ -20,12 +19,6 @@ def likelihood_of(
     generator: Callable[[int], np.random.Generator],
 ) -> Likelihood[DistanceEvents]:
     """`generator` takes a realization's number to the generator of the full likelihood's draws."""
-    model = analysis.f_rate
-    if isinstance(model, HostFamily):
-        return Marginalised(
-            lambda quantiles: StandardLikelihood(catalogs, analysis, model.at(quantiles)),
-            len(model.ranges),
-        )
     if analysis.is_full:
-        return FullLikelihood(catalogs[0], analysis, model, generator)
-    return StandardLikelihood(catalogs, analysis, model)
+        return FullLikelihood(catalogs[0], analysis, analysis.f_rate, generator)
+    return marginalised(analysis, lambda fixed: StandardLikelihood(catalogs, fixed, fixed.f_rate))

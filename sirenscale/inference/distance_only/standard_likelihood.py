@@ -56,10 +56,7 @@ def jacobian(analysis: Analysis, nodes: Ints, step: float) -> Floats:
 
 @dataclass(frozen=True)
 class StandardLikelihood(Likelihood[DistanceEvents]):
-    """Each event is analysed with the catalogue of its own line of sight.
-
-    `model` takes the place of the analysis's `f_rate`, which may have ranges.
-    """
+    """Each event is analysed with the catalogue of its own line of sight, under a host `model`."""
 
     catalogs: Sequence[CachedCatalog]
     analysis: Analysis

@@ -15,14 +15,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sirenscale.inference.likelihood import Curves, H0Points, Likelihood
-from sirenscale.inference.marginal import Marginalised
+from sirenscale.inference.marginal import marginalised
 from sirenscale.inference.observing_run.event_kernels import DEVIATIONS, LOUDEST, first_levels
 from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.numerator import EventCurves, Population
 from sirenscale.numerics import splines
 from sirenscale.numerics.arrays import Bools, Floats, Ints, batches, group_by
 from sirenscale.numerics.lattice import Interpolation
-from sirenscale.physics.hosts import HostFamily, HostModel
+from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.snr_detector import SnrDetector
 
 FAILURE = (
@@ -35,20 +35,20 @@ FAILURE = (
 # of a CDF in 400 random cases like those of the tests was 3e-4.
 _TOLERANCE = 3e-4
 _BATCH_NODES = 2**21  # of ln D, which bounds the memory of one call of the compiled loops
+# With ranges, realizations share their nodes up to so many events. Their sums at one node then take
+# about as long as its tables.
+_EVENTS_TOGETHER = 1000
 
 
 def likelihood_of(
-    f_rate: HostModel | HostFamily,
-    detector: SnrDetector,
-    population: Callable[[HostModel], Population],
+    analysis: Analysis, population: Callable[[Analysis], Population]
 ) -> Likelihood[RunEvents]:
-    """`population` gives the mergers that the analysis expects under one host model."""
-    if isinstance(f_rate, HostFamily):
-        return Marginalised(
-            lambda quantiles: likelihood_of(f_rate.at(quantiles), detector, population),
-            len(f_rate.ranges),
-        )
-    return RunLikelihood(detector, lambda: population(f_rate))
+    """`population` gives the mergers that the analysis expects, with its ranges fixed."""
+    detector = analysis.snr_detector
+    assert detector is not None
+    return marginalised(
+        analysis, lambda fixed: RunLikelihood(detector, lambda: population(fixed)), _EVENTS_TOGETHER
+    )
 
 
 @dataclass(frozen=True)

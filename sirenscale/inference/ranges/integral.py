@@ -1,0 +1,151 @@
+"""Integrating the exponential of the polynomial that stands for ln L.
+
+Far from its nodes a polynomial can rise to a false peak. Its last terms are then large, so ln L is
+lowered by twice their size. Where they are small, it is lowered only by twice the square of that.
+"""
+
+from functools import cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from sirenscale.numerics.arrays import Bools, Floats, Ints, batches
+from sirenscale.numerics.sparse_polynomial import SparsePolynomial, contract
+
+_BATCH_VALUES = 2**16  # of the dense grid at one time, which then stay in the processor's cache
+_LEAST_COLUMNS = 8  # With fewer at a time, the products of matrices are slow.
+
+
+class Columns(NamedTuple):
+    """Some of the points of H0, and ln of the weight of each in an integral over H0."""
+
+    numbers: Ints
+    log_weights: Floats
+
+
+class Integral(NamedTuple):
+    """The first axis of each array is that of the posteriors."""
+
+    #: ln ∫ L over the parameters at each column, and ln of the integral of that over H0.
+    curves: Floats
+    log_evidence: Floats
+    #: For each parameter, its Gauss-Legendre points and its normalised marginal density there.
+    points: list[Floats]
+    densities: list[Floats]
+    #: Each parameter's standard deviation if H0 and the other parameters are held fixed.
+    widths: Floats
+    #: (posterior, degrees, ...): the mean magnitude of each term under the posterior.
+    term_sizes: Floats
+
+
+@cache
+def gauss_rule(count: int) -> tuple[Floats, Floats]:
+    """The points and weights of Gauss-Legendre quadrature from 0 to 1."""
+    points, weights = leggauss(count)
+    return (points + 1) / 2, weights / 2
+
+
+def integrate(
+    polynomial: SparsePolynomial,
+    rows: Ints,
+    columns: Columns,
+    windows: Floats,
+    counts: list[int],
+    *,
+    with_sizes: bool,
+) -> Integral:
+    """Over the `windows` (row, parameter, end), with `counts` points along the parameters."""
+    size = max(1, _BATCH_VALUES // (prod(counts) * len(columns.numbers)))
+    is_last = polynomial.last_terms()[..., None]
+    parts = [
+        _integrate(polynomial, is_last, rows[some], columns, windows[some], counts, with_sizes)
+        for some in batches(len(rows), size)
+    ]
+    return Integral(
+        *(
+            [np.concatenate(own) for own in zip(*field, strict=True)]  # type: ignore[arg-type]
+            if isinstance(field[0], list)
+            else np.concatenate(field)
+            for field in zip(*parts, strict=True)
+        )
+    )
+
+
+def _integrate(
+    polynomial: SparsePolynomial,
+    is_last: Bools,
+    rows: Ints,
+    columns: Columns,
+    windows: Floats,
+    counts: list[int],
+    with_sizes: bool,
+) -> Integral:
+    lengths, axes = np.diff(windows), range(len(counts))
+    points = [windows[:, a, :1] + lengths[:, a] * gauss_rule(counts[a])[0] for a in axes]
+    weights = [(lengths[:, a] * gauss_rule(counts[a])[1])[:, None] for a in axes]
+    coefficients = polynomial.coefficients(rows, columns.numbers)
+    bases = [polynomial.basis(a, points[a], coefficients.shape[a + 1] - 1) for a in axes]
+    magnitudes = [np.abs(own) for own in bases]
+
+    # The sums to take at each column: each parameter's density, and each term's mean magnitude.
+    sums: list[list[Floats | None]] = [
+        [None if a == kept else weights[a] for a in axes] for kept in axes
+    ]
+    if with_sizes:
+        sums.append([magnitudes[a].mT * weights[a] for a in axes])
+    tops, parts = [], []
+    size = max(_LEAST_COLUMNS, _BATCH_VALUES // (prod(counts) * len(rows)))
+    for some in batches(len(columns.numbers), size):
+        values = contract(np.ascontiguousarray(coefficients[..., some]), bases)
+        doubt = contract(np.abs(coefficients[..., some]) * is_last, magnitudes)
+        doubt *= np.minimum(doubt, 1)
+        values -= 2 * doubt
+        flat = values.reshape(len(rows), prod(counts), -1)
+        tops.append(flat.max(axis=1))
+        flat -= tops[-1][:, None]
+        np.exp(np.maximum(values, -60, out=values), out=values)  # Underflow is slow.
+        parts.append([contract(values, matrices) for matrices in sums])
+    top = np.concatenate(tops, axis=-1)
+    found = [np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)]
+
+    marginals = [found[a].reshape(len(rows), counts[a], -1) for a in axes]
+    total = (weights[0] @ marginals[0])[:, 0]
+    curves = top + np.log(total)
+    log_mass = curves + columns.log_weights
+    peak = log_mass.max(axis=1, keepdims=True)
+    mass = np.exp(log_mass - peak)
+    evidence = mass.sum(axis=1, keepdims=True)
+    share = mass / evidence / total
+    densities = [np.vecdot(own, share[:, None]) for own in marginals]
+
+    sizes = np.empty((len(rows), 0))
+    if with_sizes:
+        share = np.expand_dims(share, tuple(a + 1 for a in axes))
+        sizes = np.vecdot(found[-1] * np.abs(coefficients), share)
+    masses = [weights[a][:, 0] * densities[a] for a in axes]
+    means = [np.vecdot(points[a], masses[a]) for a in axes]
+    spreads = np.sqrt([np.vecdot((points[a] - means[a][:, None]) ** 2, masses[a]) for a in axes])
+    at_peak = coefficients[np.arange(len(rows)), ..., log_mass.argmax(axis=1), None]
+    widths = _widths(polynomial, at_peak, means, lengths[..., 0] / 50)
+    widths = np.minimum(widths, spreads.T + 1e-12)  # Against a prior's edge, ln L may be straight.
+    return Integral(curves, (peak + np.log(evidence))[:, 0], points, densities, widths, sizes)
+
+
+def _widths(
+    polynomial: SparsePolynomial, coefficients: Floats, means: list[Floats], steps: Floats
+) -> Floats:
+    """From the second differences of ln L around the `means`."""
+    bases = [
+        polynomial.basis(a, mean[:, None] + steps[:, a, None] * [-1, 0, 1], degrees - 1)
+        for a, (mean, degrees) in enumerate(zip(means, coefficients.shape[1:-1], strict=True))
+    ]
+    bends = [
+        contract(
+            coefficients,
+            [np.diff(own, 2, axis=1) if a == bent else own[:, 1:2] for a, own in enumerate(bases)],
+        ).ravel()
+        for bent in range(len(means))
+    ]
+    return np.asarray(steps / np.sqrt(np.maximum(-np.transpose(bends), 1e-12)))
