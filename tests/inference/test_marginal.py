@@ -105,7 +105,7 @@ def test_any_likelihood_can_be_marginalised_over_three_ranges():
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
-def test_a_narrower_posterior_needs_no_more_nodes(dimensions):
+def test_a_narrower_posterior_needs_about_as_many_nodes(dimensions):
     """Each (q + 0.2) / 0.83 has a gamma distribution, and H0 follows the first of them."""
     counts = []
     for n in (1000, 10_000):
@@ -120,7 +120,8 @@ def test_a_narrower_posterior_needs_no_more_nodes(dimensions):
         assert found["mean_a"] == pytest.approx(0.83 * x.mean() - 0.2, abs=2e-3 * x.std())
         assert found["std"] == pytest.approx(np.hypot(1, 70 * x.std()), rel=2e-3)
         counts.append(count)
-    assert counts[1] <= counts[0] <= (10, 60, 200)[dimensions - 1]
+    assert counts[1] <= counts[0] + dimensions
+    assert max(counts) <= (10, 60, 200)[dimensions - 1]
 
 
 def test_a_likelihood_with_a_corner_is_integrated_in_parts():

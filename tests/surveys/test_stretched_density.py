@@ -16,7 +16,7 @@ def test_smooth_sums_are_those_of_galaxies_binned_for_the_other_cosmology(wanted
     binned, exact = (SurveyDensity.of_galaxies(*galaxies, each) for each in (own, wanted))
     discs = discs_around(np.array([5.0, 15.0]), np.array([5.0, 12.0]), np.array([100.0, 30.0]))
     step = splines.step(level)
-    first, length = int(10 / step), int(4 / step)
+    first, length = int(10 / step), int(5.5 / step)
     windows = np.arange(2), np.full(2, level), np.full(2, first), length * np.arange(3)
 
     def sums(hosts):

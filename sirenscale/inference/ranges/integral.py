@@ -39,6 +39,11 @@ class Integral(NamedTuple):
     #: (posterior, degrees, ...): the mean magnitude of each term under the posterior.
     term_sizes: Floats
 
+    def masses(self, parameter: int) -> Floats:
+        """The probability that each of a parameter's `points` stands for."""
+        mass = self.densities[parameter] * gauss_rule(self.points[parameter].shape[1])[1]
+        return np.asarray(mass / mass.sum(axis=1, keepdims=True))
+
 
 @cache
 def gauss_rule(count: int) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenscale.inference.posterior.grid import Grid
-from sirenscale.inference.ranges.integral import Columns, Integral, gauss_rule, integrate
+from sirenscale.inference.ranges.integral import Columns, Integral, integrate
 from sirenscale.inference.ranges.windows import Windows
 from sirenscale.numerics.arrays import Bools, Floats, Ints
 from sirenscale.numerics.sparse_polynomial import Degrees, SparsePolynomial
@@ -28,6 +28,8 @@ _FIRST = (0.5, 0.125, 0.875, 0.3125, 0.6875)
 _TOLERANCE = 4e-4
 # What a term is expected to be of the one before it: at least, and where there is nothing to go by.
 _LEAST_RATIO, _FIRST_RATIO = 0.05, 0.3
+# The most of a posterior that may lie beyond the outer nodes, where the polynomial is untested.
+_MOST_BEYOND = 0.04
 # Beyond this degree it is quicker to cut a posterior's prior in two.
 _MAX_DEGREE = 19
 # The power of the posterior density that draws new coordinates toward its peak.
@@ -88,7 +90,7 @@ class NodeSearch:
             self._start_again(integral)
             integral, settled = self._locate()
         while True:
-            wanted = self._wanted(integral.term_sizes)
+            wanted = self._wanted(integral)
             solved = settled & ~np.any(list(wanted.values()), axis=0)
             if solved.any():
                 rows, windows = np.flatnonzero(solved), self._windows[solved]
@@ -113,7 +115,9 @@ class NodeSearch:
         """For a posterior that is left unsolved: its box, cut across its highest degree."""
         axis = int(self._polynomial.degrees.argmax())
         lower, upper = self._windows.box.copy(), self._windows.box.copy()
-        lower[axis, 1] = upper[axis, 0] = self._windows.ends[0, axis].mean()
+        (low, high), best = self._windows.ends[0, axis], self._nodes[self._evidence[0].argmax()]
+        margin = (high - low) / 10
+        lower[axis, 1] = upper[axis, 0] = np.clip(best[axis], low + margin, high - margin)
         return [lower, upper]
 
     def _add(self, terms: list[Degrees]) -> None:
@@ -149,9 +153,9 @@ class NodeSearch:
                 break
         return integral, ~moved & self._windows.resolvable()
 
-    def _wanted(self, sizes: Floats) -> dict[Degrees, Bools]:
+    def _wanted(self, integral: Integral) -> dict[Degrees, Bools]:
         """For each term that could be added next, the posteriors that need it."""
-        terms, sizes = self._polynomial.terms, np.moveaxis(sizes, 0, -1)
+        terms, sizes = self._polynomial.terms, np.moveaxis(integral.term_sizes, 0, -1)
         wanted: dict[Degrees, Bools] = {}
         for degrees, axis in product(terms, range(self._dimensions)):
             if (higher := _moved(degrees, axis, 1)) not in terms:
@@ -159,6 +163,11 @@ class NodeSearch:
                 # A term changes sign along each parameter, and a marginal averages that out.
                 tolerance = _TOLERANCE * prod(k + 1 for k in sorted(higher)[:-1])
                 wanted[higher] = wanted.get(higher, False) | ~(_next_size(last) <= tolerance)
+        for axis, degree in enumerate(self._polynomial.degrees.tolist()):
+            points, nodes = integral.points[axis], self._polynomial.coordinates[axis]
+            beyond = (points < min(nodes)) | (points > max(nodes))
+            higher = _moved((0,) * self._dimensions, axis, degree + 1)
+            wanted[higher] |= np.vecdot(integral.masses(axis), beyond) > _MOST_BEYOND
         return wanted
 
     def _start_again(self, integral: Integral) -> None:
@@ -168,9 +177,8 @@ class NodeSearch:
         others. If those lay far from the posterior, many more terms would be needed.
         """
         coordinates = []
-        for points, density in zip(integral.points, integral.densities, strict=True):
-            mass = density * gauss_rule(points.shape[1])[1]
-            mass /= mass.sum(axis=1, keepdims=True)
+        for axis, points in enumerate(integral.points):
+            mass = integral.masses(axis)
             mean = np.average(points, weights=mass)
             spread = np.sqrt(np.average((points - mean) ** 2, weights=mass))
             coordinates.append([_rounded(mean, max(spread / 2, 1e-6))])
