@@ -20,12 +20,12 @@ def test_smooth_sums_are_those_of_galaxies_binned_for_the_other_cosmology(wanted
     windows = np.arange(2), np.full(2, level), np.full(2, first), length * np.arange(3)
 
     def sums(hosts):
-        """Of Gaussians that are as narrow as the events of this level."""
+        """Of Gaussians that are wide enough for the lattice itself to leave no error."""
         near = hosts.towards(discs, *windows).reshape(2, -1)
         start, everywhere = hosts.total(level)
         rows = [*near, np.pad(everywhere, length)[length + first - start :][:length]]
         return np.array(
-            [np.convolve(row, np.exp(-((np.arange(-9, 10) / 1.7) ** 2) / 2)) for row in rows]
+            [np.convolve(row, np.exp(-((np.arange(-18, 19) / 3) ** 2) / 2)) for row in rows]
         )
 
     ours, expected = sums(StretchedDensity(binned, own, wanted)), sums(exact)
