@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from sirenscale.errors import InputError
 from sirenscale.measurement.study import MapsTable, RealStudy
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, Analysis
-from sirenscale.physics.hosts import HostFamily
 from sirenscale.physics.luminosity import Schechter
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube, Labels, study_key
@@ -90,7 +89,7 @@ class Analyses:
         if len(self.study.groups) > 1:
             cell |= {"detector": group.detector, "threshold": group.threshold}
         analysis = self.campaign.models.analysis(cell | {"masses": group.masses or cell["masses"]})
-        if isinstance(analysis.f_rate, HostFamily):
+        if analysis.ranges:
             raise InputError("Real events cannot be analysed with a range. Give a list of values.")
         if self.study.has_catalog:
             self._check_completeness(analysis, is_stated=cell["completeness"] != FOLLOW)

@@ -17,7 +17,7 @@ from sirenscale.measurement.study import CATALOG
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.assumptions import Analysis, Truth
 from sirenscale.physics.footprint import DIRECTION, WHOLE_SKY
-from sirenscale.physics.hosts import HostModel, rates
+from sirenscale.physics.hosts import rates
 from sirenscale.study import ingest
 from sirenscale.study.sky import Sky
 from sirenscale.study.surveys import Surveys
@@ -82,7 +82,7 @@ class RealHosts:
         if self._survey is None:
             return None
         # The limit cuts the catalogue, so that no galaxy is both listed and added as missing.
-        arguments = Truth(mag_limit=analysis.mag_limit), analysis, host_model(analysis)
+        arguments = Truth(mag_limit=analysis.mag_limit), analysis, analysis.f_rate
         if error_column:
             parts = galaxies_with_listed_errors(self._survey, *arguments, error_column)
         else:
@@ -92,7 +92,7 @@ class RealHosts:
     def _make_smooth(self, analysis: Analysis) -> BinnedSmoothHosts | None:
         if self._survey:
             truth = Truth(mag_limit=analysis.mag_limit)
-            return self._survey.smooth_hosts(truth, analysis, host_model(analysis))
+            return self._survey.smooth_hosts(truth, analysis, analysis.f_rate)
         if analysis.z_max <= NEAREST_HOST:
             raise InputError("The analysis sees no possible host below its z_max.")
         ends = np.array([NEAREST_HOST, min(analysis.z_max, FARTHEST_HOST)])
@@ -101,12 +101,7 @@ class RealHosts:
         return BinnedSmoothHosts(hosts, analysis.cosmology)
 
 
-def host_model(analysis: Analysis) -> HostModel:
-    assert isinstance(analysis.f_rate, HostModel), "a study of real events has no ranges"
-    return analysis.f_rate
-
-
 def mean_host_density(analysis: Analysis, z: Floats) -> Floats:
     """The weight per unit redshift of hosts that are uniform in comoving volume."""
-    density = analysis.cosmology.volume_element(z) * rates(host_model(analysis), z)
+    density = analysis.cosmology.volume_element(z) * rates(analysis.f_rate, z)
     return np.asarray(density * (z <= analysis.z_max))

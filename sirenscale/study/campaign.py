@@ -1,7 +1,7 @@
 """A study with everything resolved: its lines of sight, its cube and its models."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis, Observation, Truth
@@ -24,7 +24,7 @@ class Campaign:
     lines: dict[str, ResolvedLineOfSight]
     cube: Cube
     #: False for a store with ranges from the versions that summarised only H0.
-    summarises_ranges: bool = True
+    summarises_ranges: bool = field(default=True, kw_only=True)
 
     @classmethod
     def of(cls, study: Study, known: Sequence[ResolvedLineOfSight] = ()) -> "Campaign":

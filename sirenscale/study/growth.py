@@ -57,7 +57,7 @@ def join(stored: Campaign, asked: Campaign) -> Campaign:
     except ValidationError as error:
         raise Conflict(f"the two do not fit into one cube. {explain(error, new)[:-1]}") from None
     cube = Cube.of(study, list(lines), stored.cube.axes | first_labels)
-    joined = Campaign(study, lines, cube, stored.summarises_ranges)
+    joined = Campaign(study, lines, cube, summarises_ranges=stored.summarises_ranges)
     for name in stored.entries:
         _require_same_galaxies(stored, joined, name)
         _require_same_members(stored, asked, joined, name)
