@@ -21,6 +21,7 @@ BEYOND = [
     "matter-density",
     "redshift-prior",
     "budget",
+    "o5-sky",
 ]
 
 

@@ -21,8 +21,8 @@ from sirenscale.study.file_paths import matching_files, require_files
 from sirenscale.study.lines_of_sight import cap, pixels
 from sirenscale.study.schema import LineOfSight
 
-#: The most galaxies in one survey of a study with a detector. So many take 3 GB of a process's
-#: memory while it reads them, and about 20 GB of disk.
+#: The most galaxies in one survey of a study with a detector. While they are binned, a process
+#: maps 12 bytes of each into its memory, so this keeps it under 4 GB.
 MAX_SURVEY_GALAXIES = 250_000_000
 # Narrower cones are cut together in one pass, in memory. At MICE's density this one has 3 million.
 _WIDE_CONE_DEG = 5

@@ -24,10 +24,10 @@ _HOST_MODELS = (1, 40, 900, 5000)
 
 # Seconds and bytes of scratch space, for each galaxy, on the machine in docs/performance.md.
 _DRAWN, _WEIGHED, _BINNED, _SMOOTHED = 3e-7, 3e-8, 1e-7, 5e-7
-_KEPT_BYTES, _WEIGHED_BYTES, _BINNED_BYTES, _TABLE_BYTES = 20, 5, 14, 40
+_KEPT_BYTES, _WEIGHED_BYTES, _BINNED_BYTES, _TABLE_BYTES = 20, 5, 13, 45
 # Whatever the number of galaxies: a density field with its tracers, and the least and the most
 # that the tables of one analysis take.
-_FIELD, _FIELD_BYTES, _FEWEST_BYTES, _MOST_BYTES = 2.0, 1.2e8, 3e7, 8e8
+_FIELD, _FIELD_BYTES, _FEWEST_BYTES, _MOST_BYTES = 2.0, 1.2e8, 3e7, 6e8
 
 
 class SetUp(NamedTuple):
@@ -126,6 +126,7 @@ def set_up(campaign: Campaign, los: str, counts: Mapping[str, int]) -> SetUp:
             seconds, size = seconds + _WEIGHED * count, size + _WEIGHED_BYTES * count
             continue
         alike = replace(analysis, completeness=None, mag_limit=inf, hosts="catalog")
+        alike = replace(alike, masses=Analysis.masses, snr_detector=None)
         if (key := (subsample, truth.observation, alike)) not in binned:
             binned.add(key)
             models = _host_models(analysis)

@@ -43,6 +43,9 @@ def redshift_outliers(runs: Runs) -> Figure:
 
 
 FIGURES = {
+    "o5-sky": lambda runs: ss.plot_sky(
+        ss.events(runs.study("o5-depth"), threshold=12, true_mag_limit=19.5)
+    ),
     "budget": lambda runs: ss.plot_budget(runs.results("budget")),
     "completeness": lambda runs: ss.plot_bias(runs.results("completeness")),
     "free-hosts": free_hosts,
