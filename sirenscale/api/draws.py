@@ -119,6 +119,8 @@ def events(
     los: str | None = None,
     threshold: float | None = None,
     realization: int = 0,
+    *,
+    bright: bool = False,
     **labels: Any,
 ) -> xr.Dataset:
     """The events of a cell: observed distance `dl`, `z_host`, and `member` if it is isotropic.
@@ -129,14 +131,15 @@ def events(
 
     `store` may also be a study. A label can be left out where its axis has one value, or does not
     change the events. By default there are as many events as the largest `n_gw`. Where the truth
-    has ranges, the attributes hold the values that were drawn.
+    has ranges, the attributes hold the values that were drawn. With `bright`, these are the bright
+    sirens, by default as many as the largest `n_bright`.
     """
     sky = _sky(store, los)
     campaign = sky.campaign
     labels = {
         "los": los,
         "threshold": threshold,
-        "n_gw": max(campaign.cube.values("n_gw")),
+        **{count: max(campaign.cube.values(count)) for count in ("n_gw", "n_bright")},
     } | labels
     # With a detector, the magnitude limit decides which hosts exist one by one.
     unseen = ("true_redshift_error",) if campaign.study.has_detector else _OBSERVATION
@@ -147,21 +150,24 @@ def events(
     kind = "detector" if campaign.study.has_detector else "sigma_dl"
     scalars = {name: cell[name] for name in ("los", "threshold", kind)} | {"realization": number}
     scalars["H0_true"] = seeds.true_H0(campaign.study, cell["los"], np.array([number]))[0]
-    return draw(sky, cell, np.array([number])).assign_coords(
+    if bright and not cell["n_bright"]:
+        raise InputError("This cell has no bright sirens: its n_bright is 0.")
+    found = draw(sky, cell, np.array([number]), bright)
+    return found.isel(event=slice(cell["n_bright" if bright else "n_gw"])).assign_coords(
         {name: ((), value, attributes(name, campaign)) for name, value in scalars.items()}
     )
 
 
-def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
+def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bool) -> xr.Dataset:
     experiment = Experiment(Observer(sky), cell, number, [cell["threshold"]], [cell["n_gw"]])
-    found = experiment.simulate()
+    found = experiment.simulate(bright=bright)
     columns = {"dl": found.dl[0, 0], "z_host": found.z_host[0, 0]}
     if sky.campaign.lines[cell["los"]].isotropic:
         columns["member"] = np.array(experiment.members, object)[found.los[0, 0]]
     return _dataset("event", columns).assign_attrs(_drawn(experiment.parameters))
 
 
-def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
+def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bool) -> xr.Dataset:
     # These import numba, which is slow.
     from sirenscale.api.survey_draws import surveys_of
     from sirenscale.execution.tasks.run_experiment import RunExperiment
@@ -169,7 +175,7 @@ def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints) -> xr.Dataset:
 
     runs = ObservingRuns(surveys_of(sky))
     experiment = RunExperiment(runs, cell, number, [cell["threshold"]], [cell["n_gw"]])
-    observed, true = experiment.simulate(np.zeros(1, np.intp))
+    observed, true = experiment.simulate(np.zeros(1, np.intp), bright=bright)
     footprint = runs.surveys.survey(cell["los"], cell["subsample"]).catalog.footprint
     columns = {name: own[0, 0] for name, own in (observed._asdict() | true._asdict()).items()}
     columns["in_catalog"] = columns["in_catalog"].astype(bool)

@@ -159,6 +159,11 @@ def rates(model: HostModel, z: Floats) -> Floats:
     return _checked(partial(model.rate, z), len(z), model)
 
 
+def log_rates(model: HostModel, z: Floats) -> Floats:
+    """ln `rate` at redshifts of any shape. It stays finite where the rate is 0."""
+    return np.log(np.maximum(rates(model, z.ravel()), 1e-300)).reshape(z.shape)
+
+
 def host_weights(model: HostModel, galaxies: Galaxies) -> Floats:
     """`weight` × `rate` for each galaxy."""
     weight, rate = own_weights(model, galaxies), rates(model, galaxies.z)

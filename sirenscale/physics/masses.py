@@ -62,6 +62,10 @@ BUILT_IN = {
 }
 
 
+#: Only neutron stars give a counterpart that shows the host.
+BRIGHT_SIRENS = BUILT_IN["bns"]
+
+
 @lru_cache(maxsize=16)
 def chirp_mass_density(masses: Masses) -> tuple[Floats, Floats]:
     """Evenly spaced values of ln m, where m is the source-frame chirp mass, and p(ln m) there.

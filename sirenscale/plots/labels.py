@@ -12,6 +12,7 @@ from sirenscale.plots.style import H0_UNITS
 _SYMBOLS = {
     "threshold": r"$d_\mathrm{thr}$",
     "n_gw": r"$N_\mathrm{GW}$",
+    "n_bright": r"$N_\mathrm{bright}$",
     "sigma_dl": r"$\sigma_{d_L}/d_L$",
     "Om0": r"$\Omega_\mathrm{m}$",
     "w0": r"$w_0$",

@@ -43,7 +43,7 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
         _MAX_VALUES // len(cube.H0), max(_MIN_POSTERIORS, int(seconds / each * configurations))
     )
     events = _EVENTS if seconds == _TASK_SECONDS else _MAX_EVENTS
-    draws = max(1, events // max(cube.values("n_gw")))
+    draws = max(1, events // cube.most_events)
 
     chunks = dict.fromkeys(sizes, 1)
 

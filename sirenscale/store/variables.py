@@ -31,6 +31,7 @@ DESCRIPTIONS = {
     "group": ("group of like lines of sight", "1"),
     "threshold": ("detection threshold", "Mpc"),
     "n_gw": ("number of events", "1"),
+    "n_bright": ("number of bright sirens", "1"),
     "sigma_dl": ("fractional distance error", "1"),
     "subsample": ("galaxies kept", "1"),
     "detector": ("detector", "1"),

@@ -35,6 +35,10 @@ def check_study(campaign: Campaign) -> None:
             f"The lists of assumptions give {count:,} combinations; the limit is "
             f"{MAX_ASSUMPTIONS:,}."
         )
+    if campaign.uses("n_bright", 0):
+        _check_bright_sirens(campaign)
+    elif not campaign.uses("n_gw", 0):
+        raise InputError("The study has no events. Give events.n_gw or events.n_bright above 0.")
     isotropic = any(entry.isotropic for entry in campaign.study.los)
     limited = campaign.uses("true_mag_limit", "none")
     if not limited and not set(cube.values_in_any_variant("completeness")) <= {FOLLOW, "none"}:
@@ -76,6 +80,19 @@ def check_study(campaign: Campaign) -> None:
         for key in (*sorted(Reading.model_fields.keys() - {"path"}), *["Om0"] * (not inline)):
             if getattr(campaign.study.catalog, key) != CatalogTable.model_fields[key].default:
                 raise InputError(f"catalog.{key} has no effect, as the study reads no file.")
+
+
+def _check_bright_sirens(campaign: Campaign) -> None:
+    for _, _, analysis in campaign.analysis_cases:
+        if analysis.is_full:
+            raise InputError('redshift_likelihood = "full" does not combine with events.n_bright.')
+        for own in analysis.ranges:
+            if own.name == "epsilon" or own.place[0] == "completeness":
+                raise InputError(
+                    f"A range in {own.name} does not combine with events.n_bright: the fit would "
+                    "need the luminosities of the bright sirens' hosts, and only their redshifts "
+                    "are known. Fix it, or give it a list of values."
+                )
 
 
 def _check_observing_run(campaign: Campaign) -> None:

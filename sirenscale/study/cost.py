@@ -95,7 +95,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
     if campaign.study.has_detector:
         return _run_cost(campaign, cube)
     whole, most, members = size
-    thresholds, n_gw = len(cube.values("threshold")), max(cube.values("n_gw"))
+    thresholds, n_gw = len(cube.values("threshold")), cube.most_events
     posteriors = thresholds * len(cube.values("n_gw"))
     setup, each = _GALAXY_DRAWN * whole * (members if most == whole else 1), 0.0
     observed: dict[object, float] = {}  # cells that bin the same galaxies do so once
@@ -126,7 +126,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
 def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
     """For an observing run. Once its survey is set up, the number of galaxies does not matter."""
     setup, each = 0.0, 0.0
-    events = len(cube.values("threshold")) * max(cube.values("n_gw"))
+    events = len(cube.values("threshold")) * cube.most_events
     for cell in cube.combinations(*cube.truth_keys):
         setup += _RUN_TABLES
         each += _RUN_EVENT * events
@@ -142,7 +142,7 @@ def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
 
 def _tables(cube: Cube, detector: DistanceDetector, galaxies: float) -> float:
     """The time for the tables of one host model on one line of sight: ln F, P_det and Toeplitz."""
-    step = lattice_step(detector, max(cube.values("n_gw")))
+    step = lattice_step(detector, cube.most_events)
     nodes, hosts = np.log(cube.H0[-1] / cube.H0[0]) / step + 8, min(galaxies, 9 / step)
     density = _TABLE * detector.table_cost * (min(galaxies, 300) / 400 + 0.25)
     detection = _DETECTION * len(cube.values("threshold")) * nodes * hosts
@@ -151,7 +151,7 @@ def _tables(cube: Cube, detector: DistanceDetector, galaxies: float) -> float:
 
 def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
     """The time for one posterior, once its tables are made."""
-    n_gw = max(cube.values("n_gw"))
+    n_gw = cube.most_events
     nodes: float = len(
         SmoothGrid.resolving(cube.H0[0], cube.H0[-1], analysis.detector.narrowest_width(n_gw))
     )

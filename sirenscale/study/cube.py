@@ -21,7 +21,7 @@ Labels = Mapping[str, Label]
 #: Dimensions that exist also where the study gives a single value.
 ALWAYS = ("threshold", "n_gw", "f_rate")
 #: Settings that change the events or the catalogue.
-_TRUTH_KEYS = ("subsample", "sigma_dl", "detector", *(f"true_{key}" for key in TRUTH))
+_TRUTH_KEYS = ("subsample", "n_bright", "sigma_dl", "detector", *(f"true_{key}" for key in TRUTH))
 #: Keys of [events] that [analysis] has too. There, their settings' names begin with assumed_.
 ASSUMED = ("detector", "sigma_dl")
 _ANALYSIS_KEYS = (*ANALYSIS, *(f"assumed_{key}" for key in ASSUMED), "variant")
@@ -142,6 +142,11 @@ class Cube:
     @property
     def posteriors(self) -> int:
         return prod(self.sizes.values())
+
+    @property
+    def most_events(self) -> int:
+        """The dark and bright sirens of the largest posterior, but at least 1."""
+        return int(max(max(self.values("n_gw")) + max(self.values("n_bright")), 1))
 
     def values(self, setting: str) -> list[Any]:
         """The labels of a setting, whether or not it is a dimension."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenscale.physics.assumptions import Truth
+from sirenscale.physics.masses import BRIGHT_SIRENS
 from sirenscale.physics.redshift_errors import EXACT
 from sirenscale.simulation.observing_run.detections import simulate
 from sirenscale.simulation.observing_run.mergers import Mergers
@@ -43,6 +44,10 @@ def forecasts(surveys: Surveys, los: str) -> list[Forecast]:
                 hosts = surveys.survey(los, cell["subsample"]).mean_true_hosts(end, end.f_rate)
                 mergers = Mergers(hosts, end.masses, truth.snr_detector, end.cosmology)
                 mergers.require_in_range(max(thresholds), H0[0])
+            if most := max(campaign.cube.values("n_bright")):
+                with naming(los, {**cell, "n_bright": most}, "detector", "n_bright"):
+                    lighter = Mergers(hosts, BRIGHT_SIRENS, truth.snr_detector, end.cosmology)
+                    lighter.require_in_range(max(thresholds), H0[0])
             for threshold in {min(thresholds), max(thresholds)}:
                 generator = seeds.generator(campaign.study.seed, "forecast")
                 middle = np.array([np.mean(H0)])

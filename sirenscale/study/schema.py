@@ -119,8 +119,10 @@ class EventsTable(Table):
     threshold: Axis[Threshold] | None = None
     """Events are detected below this observed distance, by default 1550 Mpc. With a detector they
     are detected above this SNR, by default 12."""
-    n_gw: Axis[Annotated[int, between(1, 100_000)]] = 200
-    """Detected events in each realization."""
+    n_gw: Axis[Annotated[int, between(0, 100_000)]] = 200
+    """Detected events in each realization, whose hosts are not known."""
+    n_bright: Axis[Annotated[int, between(0, 2000)]] = 0
+    """Further detected events, whose host and its exact redshift are known."""
     sigma_dl: Axis[SigmaDl] | None = None
     """The fractional distance error, by default 0.2. It does not go with a detector."""
     detector: Axis[Name] = "distance"

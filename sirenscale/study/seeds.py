@@ -37,10 +37,13 @@ class EventNumbers:
     """The random numbers behind the first `n_gw` events of some realizations on a line of sight.
 
     All thresholds and truths share them, so differences between cells are not blurred by chance.
+    Bright sirens have numbers of their own, but for those of the truth's parameters.
     """
 
-    def __init__(self, seed: int, los: str, realizations: Ints, n_gw: int) -> None:
-        self._labels, self.n_gw = (seed, "events", los), n_gw
+    def __init__(
+        self, seed: int, los: str, realizations: Ints, n_gw: int, *, bright: bool = False
+    ) -> None:
+        self._labels, self.n_gw, self._bright = (seed, "events", los), n_gw, bright
         self._group, self._place = np.divmod(realizations, _EVENT_GROUP)
         self._group_starts = np.flatnonzero(np.diff(self._group, prepend=-1))
         self._blocks: dict[tuple[str | int, int], Floats] = {}
@@ -53,7 +56,9 @@ class EventNumbers:
         block = self._blocks.get((purpose, group))
         if block is None or len(block) < events:
             length = min(2 * events, max(self.n_gw, events))
-            block = generator(*self._labels, purpose, group).random((length, each, _EVENT_GROUP))
+            own = ["bright"] * (self._bright and purpose != "parameters")
+            rng = generator(*self._labels, purpose, group, *own)
+            block = rng.random((length, each, _EVENT_GROUP))
             if isinstance(purpose, str) or purpose < _KEPT_ATTEMPTS:
                 self._blocks[purpose, group] = block
         return block

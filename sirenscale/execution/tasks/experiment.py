@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sirenscale.errors import InputError
 from sirenscale.execution.tasks.parameters import TrueParameters
+from sirenscale.inference.bright import BothKinds, Sirens, dark_counts
 from sirenscale.inference.distance_only.choice import likelihood_of
 from sirenscale.inference.distance_only.events import DistanceEvents
 from sirenscale.inference.distance_only.standard_likelihood import StandardLikelihood
 from sirenscale.inference.inference import Inference, Posteriors
-from sirenscale.inference.likelihood import H0Points, Likelihood
+from sirenscale.inference.likelihood import EventSets, H0Points, Likelihood
+from sirenscale.inference.marginal import marginalised
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.galaxies import Galaxies
@@ -41,6 +44,9 @@ class Experiment:
         self._subsample, self._truth = cell["subsample"], campaign.models.truth(cell)
         self._realizations = realizations
         self._thresholds, self._n_gw = np.array(thresholds), np.array(n_gw)
+        self._n_dark, self._n_bright = dark_counts(self._n_gw), int(cell["n_bright"])
+        # As in the papers, each posterior may have dark sirens and no others. That is quicker.
+        self._is_all_dark = self._n_gw[0] and not self._n_bright
         self.members = campaign.members(los)
         self.H0_true = seeds.true_H0(campaign.study, los, realizations)
         count = len(self._truth.ranges)
@@ -55,16 +61,12 @@ class Experiment:
         self, analyses: Sequence[Analysis], stored: H0Points
     ) -> Iterator[Posteriors | InputError]:
         """For each analysis in turn, its posteriors or the reason why it has none at all."""
-        generator = partial(seeds.generator, self._seed, "full", self._los)
-        likelihoods = [likelihood_of(each, self._catalogs, generator) for each in analyses]
+        likelihoods = list(map(self._likelihood, analyses))
         try:
-            found = self.simulate(likelihoods)
+            events = self._events(likelihoods)
         except InputError as error:
             yield from [error] * len(analyses)
             return
-        events = DistanceEvents(
-            found.dl, found.los, self._realizations, self._thresholds, self._n_gw
-        )
         for analysis, likelihood in zip(analyses, likelihoods, strict=True):
             try:
                 posteriors = Inference(likelihood).posteriors(events, stored, self.H0_true)
@@ -72,12 +74,30 @@ class Experiment:
             except InputError as error:
                 yield error
 
-    def simulate(self, likelihoods: Sequence[Likelihood[DistanceEvents]] = ()) -> Simulation:
-        """Draws the events. The hosts of the `likelihoods` are condensed on the way."""
+    def _likelihood(self, analysis: Analysis) -> Likelihood[Any]:
+        generator = partial(seeds.generator, self._seed, "full", self._los)
+        dark = partial(likelihood_of, catalogs=self._catalogs, generator=generator)
+        if self._is_all_dark:
+            return dark(analysis)
+        # The same likelihood serves bright sirens, whose events name their hosts.
+        return marginalised(analysis, lambda fixed: BothKinds(dark(fixed), dark(fixed)))
+
+    def _events(self, likelihoods: Sequence[Likelihood[Any]]) -> EventSets:
+        cells, found = (self._realizations, self._thresholds), self.simulate(likelihoods)
+        dark, bright = DistanceEvents(found.dl, found.los, *cells, self._n_dark), None
+        if self._n_bright:
+            found, count = self.simulate(bright=True), np.array([self._n_bright])
+            bright = DistanceEvents(found.dl, found.los, *cells, count, found.z_host)
+        return dark if self._is_all_dark else Sirens[DistanceEvents](dark, bright, self._n_gw)
+
+    def simulate(
+        self, likelihoods: Sequence[Likelihood[Any]] = (), *, bright: bool = False
+    ) -> Simulation:
+        """Draws the dark or the bright sirens. The `likelihoods` bin their hosts on the way."""
         campaign, count = self._sky.campaign, len(self.members)
         cosmology = campaign.cosmology(campaign.entry(self._los))
         simulation = Simulation(
-            self._truth, cosmology, self.H0_true, self._thresholds, self._numbers()
+            self._truth, cosmology, self.H0_true, self._thresholds, self._numbers(bright)
         )
         if count > 1 and self._truth.sky_selection == "pooled":
             rates = list(map(simulation.detection_rates, self._visit(range(count), likelihoods)))
@@ -89,7 +109,7 @@ class Experiment:
         return simulation
 
     def _visit(
-        self, members: Iterable[int], likelihoods: Sequence[Likelihood[DistanceEvents]]
+        self, members: Iterable[int], likelihoods: Sequence[Likelihood[Any]]
     ) -> Iterator[Galaxies]:
         """The galaxies of one member after another.
 
@@ -103,5 +123,6 @@ class Experiment:
                     with suppress(InputError):  # That analysis fails by itself, later.
                         likelihood.hosts(member, self._n_gw[-1]).prepare()
 
-    def _numbers(self) -> seeds.EventNumbers:
-        return seeds.EventNumbers(self._seed, self._los, self._realizations, self._n_gw[-1])
+    def _numbers(self, bright: bool = False) -> seeds.EventNumbers:
+        count = self._n_bright if bright else self._n_dark[-1]
+        return seeds.EventNumbers(self._seed, self._los, self._realizations, count, bright=bright)

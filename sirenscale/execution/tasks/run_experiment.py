@@ -1,18 +1,23 @@
 """Simulating and analysing some realizations of an observing run."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sirenscale.errors import InputError
 from sirenscale.execution.tasks.parameters import TrueParameters
+from sirenscale.inference.bright import BothKinds, Sirens, dark_counts
 from sirenscale.inference.inference import Inference, Posteriors, joined
 from sirenscale.inference.likelihood import H0Points
+from sirenscale.inference.marginal import marginalised
 from sirenscale.inference.observing_run.events import RunEvents
-from sirenscale.inference.observing_run.likelihood import likelihood_of
+from sirenscale.inference.observing_run.known_hosts import BrightRunLikelihood
+from sirenscale.inference.observing_run.likelihood import EVENTS_TOGETHER, likelihood_of
 from sirenscale.numerics.arrays import Ints, batches
 from sirenscale.physics.assumptions import Analysis
+from sirenscale.physics.masses import BRIGHT_SIRENS
 from sirenscale.physics.snr_detector import Observed
 from sirenscale.simulation.observing_run.detections import TrueValues, simulate
 from sirenscale.study import seeds
@@ -44,6 +49,7 @@ class RunExperiment:
         self._population = partial(runs.population, los, cell["subsample"], self._truth)
         self._realizations = realizations
         self._thresholds, self._n_gw = np.array(thresholds, float), np.array(n_gw)
+        self._n_dark, self._n_bright = dark_counts(self._n_gw), int(cell["n_bright"])
         self.H0_true = seeds.true_H0(campaign.study, los, realizations)
         quantiles = np.empty((len(realizations), len(self._truth.ranges)))
         for row in range(len(realizations)) if self._truth.ranges else ():
@@ -74,32 +80,44 @@ class RunExperiment:
         for number, own in enumerate(parts):
             yield errors.get(number) or self.parameters.summarised(joined(own), analyses[number])
 
-    def _inference(self, analysis: Analysis) -> Inference[RunEvents]:
-        return Inference(likelihood_of(analysis, partial(self._population, analysis)))
+    def _inference(self, analysis: Analysis) -> Inference[Sirens[RunEvents]]:
+        population, detector = partial(self._population, analysis), analysis.snr_detector
+        assert detector is not None
 
-    def _batches(self) -> Iterator[tuple[RunEvents, Ints]]:
+        def both_kinds(fixed: Analysis) -> BothKinds[RunEvents]:
+            lighter = partial(population, replace(fixed, masses=BRIGHT_SIRENS))
+            bright = BrightRunLikelihood(detector, lighter, fixed.f_rate)
+            return BothKinds(likelihood_of(fixed, population), bright)
+
+        return Inference(marginalised(analysis, both_kinds, EVENTS_TOGETHER))
+
+    def _batches(self) -> Iterator[tuple[Sirens[RunEvents], Ints]]:
         """The events of one batch of realizations after another, with their rows."""
         all_rows = np.arange(len(self._realizations))
-        size = _BATCH_EVENTS // (len(self._thresholds) * int(self._n_gw[-1]))
+        size = _BATCH_EVENTS // (len(self._thresholds) * (int(self._n_dark[-1]) + self._n_bright))
         for rows in np.array_split(all_rows, -(-len(all_rows) // max(size, 1))):
             observed, _ = self.simulate(rows)
-            events = RunEvents(observed, self._thresholds, self._n_gw)
+            dark, bright = RunEvents(observed, self._thresholds, self._n_dark), None
+            if self._n_bright:
+                seen, true = self.simulate(rows, bright=True)
+                bright = RunEvents(seen, self._thresholds, np.array([self._n_bright]), true.z_host)
+            events = Sirens(dark, bright, self._n_gw)
             for part in batches(
                 len(rows), max(int(len(rows) * _BATCH_SNR / observed.snr.sum()), 1)
             ):
                 yield events[part], rows[part]
 
-    def simulate(self, rows: Ints) -> tuple[Observed, TrueValues]:
-        """The events (realization, threshold, event) of the realizations in these `rows`."""
+    def simulate(self, rows: Ints, *, bright: bool = False) -> tuple[Observed, TrueValues]:
+        """The dark or bright sirens (realization, threshold, event) of these `rows`."""
+        purpose, count = ("bright", self._n_bright) if bright else ("events", int(self._n_dark[-1]))
         tables = []
         for own in np.split(rows, len(rows)) if self._truth.ranges else [rows]:
             drawn = self._truth.at(self.parameters.quantiles[own[0]])
+            drawn = replace(drawn, masses=BRIGHT_SIRENS) if bright else drawn
             mergers, by_threshold = self._mergers(drawn), []
             for threshold in self._thresholds.tolist():
-                generators = [self._generator("events", row) for row in own]
-                observed, true = simulate(
-                    mergers, self.H0_true[own], threshold, int(self._n_gw[-1]), generators
-                )
+                generators = [self._generator(purpose, row) for row in own]
+                observed, true = simulate(mergers, self.H0_true[own], threshold, count, generators)
                 by_threshold.append([*observed, *true])
             tables.append(np.stack(by_threshold, axis=2))
         table, split = np.concatenate(tables, axis=1), len(Observed._fields)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -66,6 +66,8 @@ class DistanceEvents:
     thresholds: Floats
     #: The numbers of events, in increasing order. A posterior takes so many of the first events.
     n_gw: Ints
+    #: For bright sirens, the redshifts of their hosts.
+    z_host: Floats | None = None
     _histograms: dict[float, dict[int, Histogram]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -80,15 +82,15 @@ class DistanceEvents:
         return len(self.realizations), len(self.thresholds), len(self.n_gw)
 
     def __getitem__(self, rows: Ints | slice) -> Self:
-        return replace(
-            self, dl=self.dl[rows], los=self.los[rows], realizations=self.realizations[rows]
-        )
+        return replace(self, **self._events_at(rows), realizations=self.realizations[rows])
 
     def by_threshold(self) -> Iterator[Self]:
         for one in batches(len(self.thresholds), 1):
-            yield replace(
-                self, dl=self.dl[:, one], los=self.los[:, one], thresholds=self.thresholds[one]
-            )
+            yield replace(self, **self._events_at(np.s_[:, one]), thresholds=self.thresholds[one])
+
+    def _events_at(self, index: Any) -> dict[str, Any]:
+        z_host = None if self.z_host is None else self.z_host[index]
+        return {"dl": self.dl[index], "los": self.los[index], "z_host": z_host}
 
     def histograms(self, step: float) -> dict[int, Histogram]:
         """A histogram for each line of sight that has events. All analyses share them."""

@@ -3,7 +3,8 @@
     L(H0) = Π_i Σ_j w_j L(x_i | D_j / H0) / Σ_j w_j P_det(D_j / H0)
 
 An event's numerator is H0 F(x_i H0), with F(u) = Σ_j w_j Normal(u; D_j, sigma_dl D_j). With ln F in
-a table, the sum over events is a product of two matrices.
+a table, the sum over events is a product of two matrices. A bright siren has only its own host in
+the numerator.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from sirenscale.inference.distance_only.host_sums import (
     ScaledThresholds,
     log_detected_weight,
     log_event_density,
+    log_kernel,
 )
 from sirenscale.inference.likelihood import SMALLEST_JUMP, Curves, H0Points, Jumps, Likelihood
 from sirenscale.inference.observed_catalog import CachedCatalog
@@ -26,7 +28,7 @@ from sirenscale.numerics import lattice
 from sirenscale.numerics.arrays import Bools, Floats, Ints, batches
 from sirenscale.physics.assumptions import FOLLOW, Analysis
 from sirenscale.physics.detectors import DistanceDetector
-from sirenscale.physics.hosts import HostModel
+from sirenscale.physics.hosts import HostModel, log_rates
 
 NO_HOST = "The analysis sees no possible host."
 NONE_WITHIN = (
@@ -153,6 +155,8 @@ class StandardLikelihood(Likelihood[DistanceEvents]):
 
         numerator = np.empty((*events.shape, len(nodes)))
         numerator[...] = events.n_gw[:, None] * jacobian(analysis, nodes, step)
+        if events.z_host is not None:
+            numerator += self._known_hosts(events, events.z_host, np.exp(step * nodes))
         denominator = np.zeros((*events.shape, len(H0)))
         whole_sky = np.full((*events.shape[:2], len(H0)), -np.inf) if pooled else np.empty(0)
         none_within, no_host = np.zeros((2, *events.shape), bool)
@@ -181,9 +185,9 @@ class StandardLikelihood(Likelihood[DistanceEvents]):
                 if pooled:
                     detected = np.where(empty, -np.inf, detected)
                     whole_sky[rows] = np.logaddexp(whole_sky[rows], detected)
-                if histogram:
-                    if not pooled:
-                        add_denominators(rows, histogram.count[rows], detected)
+                if histogram and not pooled:
+                    add_denominators(rows, histogram.count[rows], detected)
+                if histogram and events.z_host is None:
                     u, starts = histogram.products(nodes, step)
                     table = log_event_density(u, hosts, analysis)
                     _sum_over_events(histogram, rows, table, starts, numerator[rows])
@@ -191,6 +195,17 @@ class StandardLikelihood(Likelihood[DistanceEvents]):
             add_denominators(slice(None), events.n_gw.astype(float), whole_sky)
         failures = {NONE_WITHIN: none_within & ~no_host, NO_HOST: no_host}
         return numerator, denominator, {why: own for why, own in failures.items() if own.any()}
+
+    def _known_hosts(self, events: DistanceEvents, z: Floats, H0: Floats) -> Floats:
+        """Σ ln[ψ(z) p(dl × H0 | D(z))] over bright sirens. ψ matters where the rate is fitted."""
+        distance, total = (
+            self.analysis.cosmology.scaled_distance(z),
+            np.zeros((*events.shape, len(H0))),
+        )
+        for event in range(z.shape[-1]):
+            u = events.dl[..., event, None] * H0
+            total += log_kernel(u, distance[..., event, None], self.analysis)[:, :, None]
+        return np.asarray(total + log_rates(self.model, z).sum(axis=-1)[..., None, None])
 
 
 def _around(curves: Floats, peak: Ints) -> Floats:

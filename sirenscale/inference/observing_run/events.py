@@ -22,6 +22,8 @@ class RunEvents:
     thresholds: Floats
     #: Increasing. Each posterior takes that many of the first events.
     n_gw: Ints
+    #: For bright sirens, the redshifts of their hosts.
+    z_host: Floats | None = None
     _kernels: dict[object, EventKernels] = field(default_factory=dict, init=False)
 
     @property
@@ -31,12 +33,14 @@ class RunEvents:
 
     def __getitem__(self, rows: Ints | slice) -> Self:
         observed = Observed(*(values[rows] for values in self.observed))
-        return type(self)(observed, self.thresholds, self.n_gw)
+        z_host = None if self.z_host is None else self.z_host[rows]
+        return type(self)(observed, self.thresholds, self.n_gw, z_host)
 
     def by_threshold(self) -> Iterator[Self]:
         for one in batches(len(self.thresholds), 1):
             observed = Observed(*(values[:, one] for values in self.observed))
-            yield type(self)(observed, self.thresholds[one], self.n_gw)
+            z_host = None if self.z_host is None else self.z_host[:, one]
+            yield type(self)(observed, self.thresholds[one], self.n_gw, z_host)
 
     @cached_property
     def flat(self) -> Observed:

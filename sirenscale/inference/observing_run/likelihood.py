@@ -35,9 +35,9 @@ FAILURE = (
 # of a CDF in 400 random cases like those of the tests was 3e-4.
 _TOLERANCE = 3e-4
 _BATCH_NODES = 2**21  # of ln D, which bounds the memory of one call of the compiled loops
-# With ranges, realizations share their nodes up to so many events. Their sums at one node then take
-# about as long as its tables.
-_EVENTS_TOGETHER = 1000
+#: With ranges, realizations share their nodes up to so many events. Their sums at one node then
+#: take about as long as its tables.
+EVENTS_TOGETHER = 1000
 
 
 def likelihood_of(
@@ -47,7 +47,7 @@ def likelihood_of(
     detector = analysis.snr_detector
     assert detector is not None
     return marginalised(
-        analysis, lambda fixed: RunLikelihood(detector, lambda: population(fixed)), _EVENTS_TOGETHER
+        analysis, lambda fixed: RunLikelihood(detector, lambda: population(fixed)), EVENTS_TOGETHER
     )
 
 

@@ -3,6 +3,7 @@
 N(H0) = Σ_j w_j S(pixel of j) ∫ dm p(m) p(chirp_mass | M) F(ρ / θ)
 """
 
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,10 +48,17 @@ class Population:
         self.hosts, self.masses, self.detector, self.cosmology = hosts, masses, detector, cosmology
         self.selection = DetectedWeight(hosts, masses, detector, cosmology)
         self._first_node, weight = hosts.total(_BOUND_LEVEL)
+        self.total_weight = float(weight.sum())
         # In this unit the smallest terms that double precision holds are the same for any weights.
-        self._unit = weight.sum() * 1e-30
+        self._unit = self.total_weight * 1e-30
         self._nearer = np.append(0, weight.cumsum()) / self._unit
         self.log_unit = float(np.log(self._unit))
+
+    def seen_through(self, hosts: HostDensity) -> "Population":
+        """With other `hosts` in the events' numerators, and the same selection."""
+        changed = copy(self)
+        changed.hosts = hosts
+        return changed
 
     def host_nodes(self, level: int) -> tuple[int, int]:
         """The first and the last node of ln D that can hold any weight."""
