@@ -4,7 +4,7 @@ The maps are copies of the public ones in SIRENSCALE_TEST_DATA, or else of a mad
 """
 
 import gzip
-import resource
+import time
 from functools import partial
 
 import healpy
@@ -14,7 +14,9 @@ import pandas as pd
 import tomli_w
 from astropy.io import fits
 from astropy.table import Table
-from harness import SMALL, command, heading, python, row, sized
+from harness import SMALL, command, heading, row, sized
+
+import sirenscale as ss
 
 FLAT = [
     "GW170817_skymap.fits.gz",
@@ -27,12 +29,6 @@ MULTI_ORDER = [
     "GW231223_032836_GWTC4.fits.gz",
     "simulated_bayestar_101.multiorder.fits",
 ]
-READ = """
-import pathlib, sys
-from astropy.table import Table
-for path in pathlib.Path(sys.argv[1]).iterdir():
-    Table.read(path)
-"""
 
 
 def made_up(folder):
@@ -73,28 +69,31 @@ def study_of(maps, catalog, **analysis):
     }
 
 
-def with_cpu_time(call):
-    """The CPU seconds of a call's child processes, and what it returns."""
-    before, result = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), call()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, result
+def cpu_time(call):
+    start = time.process_time()
+    call()
+    return time.process_time() - start
 
 
 def compare(title, maps, catalog, folder):
     count, file = sized(100, 2), folder.with_suffix(".toml")
     write_copies(maps, count, folder)
     heading(f"{count} maps, {title}, in CPU time")
+    study = partial(study_of, folder / "*", catalog)
+    ss.measure(study_of(next(folder.glob("0.*")), catalog))  # This imports and compiles.
 
-    def measure(**analysis):
-        file.write_text(tomli_w.dumps(study_of(folder / "*", catalog, **analysis)), "utf-8")
-        return with_cpu_time(partial(command, "measure", file, "-o", file.with_suffix(".zarr")))
+    def read():
+        for path in folder.iterdir():
+            Table.read(path, memmap=False)
 
-    reading, _ = with_cpu_time(partial(python, "-c", READ, folder))
-    one, timing = measure()
-    row("`measure`", one, "`Table.read` of each", reading, f"{timing.gigabytes:.2f} GB")
-    if not SMALL:
-        hosts = ["uniform", "fiducial", "no_luminosity", "no_redshift"]
-        many, timing = measure(f_rate=hosts, masses=["gwtc3", "bns"], Om0=[0.25, 0.3])
-        row("with 16 analyses", many, "one analysis", one, f"{timing.gigabytes:.2f} GB")
+    one = cpu_time(partial(ss.measure, study()))
+    row("`ss.measure`", one, "`Table.read` of each", cpu_time(read))
+    hosts = ["uniform", "fiducial", "no_luminosity", "no_redshift"]
+    many = study(f_rate=hosts, masses=["gwtc3", "bns"], Om0=[0.25, 0.3])
+    row("with 16 analyses", cpu_time(partial(ss.measure, many)), "one analysis", one)
+    file.write_text(tomli_w.dumps(many), "utf-8")
+    timing = command("measure", file, "-o", file.with_suffix(".zarr"))
+    print(f"\nWith 16 analyses, the command takes {timing.gigabytes:.2f} GB.")
 
 
 def speed(folder):

@@ -1,12 +1,13 @@
 """Finds the maps that a study names, and refuses those that cannot be used together."""
 
-import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, NoReturn
+
+import numpy as np
 
 from sirenscale.errors import InputError, suggest
 from sirenscale.measurement.map_files import MapHeader, read_header, read_map
@@ -51,7 +52,7 @@ def read_events(study: RealStudy) -> list[Event]:
         raise InputError(
             f"{dark[0]} has no counterpart, so the study needs a [catalog] of its possible hosts."
         )
-    events: dict[bytes, Event] = {}
+    events: dict[str, Event] = {}
     pixels = 0
     for name, path, group, _ in files:
         event = Event(name, path, group, read_map(path), counterparts.get(name))
@@ -61,7 +62,9 @@ def read_events(study: RealStudy) -> list[Event]:
                 f"With {path}, the maps have more than {MAX_TOTAL_PIXELS:,} different pixels, "
                 "which is the limit. Use multi-order maps, or fewer."
             )
-        digest = hashlib.sha256(event.sky_map.pixel.tobytes() + event.sky_map.mu.tobytes()).digest()
+        # These sums do not depend on the pixels' order, nor on how their probability was rounded.
+        own = event.sky_map
+        digest = f"{own.probability @ own.pixel:.6e} {own.distances.mu.view(np.uint64).sum()}"
         if (first := events.setdefault(digest, event)) is not event:
             _refuse_twice(first.path, path, "their pixels are the same")
     return list(events.values())
@@ -141,7 +144,7 @@ def _counterparts(study: RealStudy, files: list[_File]) -> dict[str, Counterpart
 
 def _check_map(event: Event) -> None:
     sky_map, host = event.sky_map, event.counterpart
-    if (width := sky_map.narrowest_width()) < NARROWEST_WIDTH:
+    if (width := sky_map.narrowest_width) < NARROWEST_WIDTH:
         raise InputError(
             f"{event.path}: its distances are known to {width:.3%}, but the limit is "
             f"{NARROWEST_WIDTH:.1%}."

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Ints
-from sirenscale.physics.sky_map import SkyMap
+from sirenscale.physics.sky_map import Distances, SkyMap
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -110,7 +110,8 @@ def _ordering(header: fits.Header) -> str:
 
 
 def _check(header: fits.Header) -> None:
-    numbers = {str(name).upper(): key[5:] for key, name in header["TTYPE*"].items()}
+    places = range(1, header.get("TFIELDS", 0) + 1)
+    numbers = {str(header.get(f"TTYPE{number}")).upper(): number for number in places}
     if header.get("XTENSION") != "BINTABLE" or not numbers.keys() & {"PROB", "PROBDENSITY"}:
         raise InputError("it is no sky map, as it has neither the column PROB nor PROBDENSITY.")
     if missing := [name for name in _DISTANCES if name not in numbers]:
@@ -187,10 +188,10 @@ def _sky_map(order: Ints, pixel: Ints, values: Columns) -> SkyMap:
     if (share := probability[usable].sum() / total) < 0.9:
         raise InputError(f"this map has no distances for {1 - share:.0%} of its probability.")
     rows = np.flatnonzero(usable)
-    rows = rows[np.lexsort([pixel[rows], order[rows], -density[rows]])]
+    rows = rows[np.argsort(-density[rows])]
     rows = rows[probability[rows[::-1]].cumsum()[::-1] > _LEFT_OUT]
     mu, sigma = mu[rows], sigma[rows]
     log_height = np.log(density[rows]) + np.log(norm[rows]) - np.log(sigma)
     log_height -= np.max(log_height - 0.5 * (mu.clip(max=0) / sigma) ** 2)
     probability = probability[rows] / probability[rows].sum()
-    return SkyMap(order[rows], pixel[rows], probability, mu, sigma, log_height)
+    return SkyMap(order[rows], pixel[rows], probability, Distances(mu, sigma, log_height))

@@ -79,7 +79,8 @@ def _galaxy_counts(events: list[Event], hosts: RealHosts) -> list[Ints]:
     for directions in hosts.directions():
         for event, own in zip(events, counts, strict=True):
             first, stop = event.sky_map.directions()
-            own += directions.searchsorted(stop) - directions.searchsorted(first)
+            rows = first.argsort()  # A search is several times as fast in order.
+            own[rows] += directions.searchsorted(stop[rows]) - directions.searchsorted(first[rows])
     return counts
 
 

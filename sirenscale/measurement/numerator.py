@@ -37,8 +37,8 @@ class MapSums:
     """The sums over one map's pixels. Each is a curve at the same nodes of ln H0."""
 
     def __init__(self, sky_map: SkyMap, points: H0Points) -> None:
-        self._map = sky_map
-        finer = np.log2(_STEPS_PER_WIDTH * splines.step(0) / sky_map.narrowest_width())
+        self._map, self._farthest = sky_map, sky_map.distances.farthest()
+        finer = np.log2(_STEPS_PER_WIDTH * splines.step(0) / sky_map.narrowest_width)
         self._level = max(int(np.ceil(finer)), 1)
         self._step = splines.step(self._level)
         self._interpolation = points.interpolation(self._step)
@@ -50,7 +50,7 @@ class MapSums:
 
         Node `first` + i is at distance i + j, at the j-th node of H0 from the highest.
         """
-        farthest = int(np.log(self._map.farthest()) / self._step) + self._highest
+        farthest = int(np.log(self._farthest) / self._step) + self._highest
         count = max(min(count, farthest - first + 1), 1)
         nodes = first - self._highest + np.arange(count + self._length - 1)
         return count, np.exp(self._step * nodes)
@@ -81,11 +81,12 @@ class MapSums:
         """The likelihood summed over all directions, as (inside or outside, distance)."""
         order = self._map.order.clip(max=FINEST_ORDER)
         inside = footprint.share_of(order, self._map.pixel >> 2 * (self._map.order - order))
-        weights = (np.array([inside, 1 - inside]) * self._map.sky_share * DIRECTIONS).astype("f4")
-        total = np.zeros((2, len(distance)))
-        for rows in batches(len(self._map), max(_BATCH_VALUES // len(distance), 1)):
-            total += weights[:, rows] @ self._map[rows].likelihood(distance)
-        return total
+        size, total = self._map.sky_share * DIRECTIONS, np.zeros((2, len(distance)))
+        for row, share in zip(total, (inside, 1 - inside), strict=True):
+            alike = self._map.distances.joined(share * size / size.min())
+            for rows in batches(len(alike), max(_BATCH_VALUES // len(distance), 1)):
+                row += alike[rows].likelihood(distance).sum(axis=0)
+        return np.asarray(total * size.min())
 
     def _of_galaxies(
         self, catalogs: Collection[SurveyDensity], pixels: SkyMap
@@ -101,7 +102,7 @@ class MapSums:
         excess, numbers = 2 * (pixels.order - order), np.arange(len(pixels) + 1)
         discs = Discs(order, numbers, pixels.pixel >> excess, 0.5**excess)
         for rows in batches(len(pixels), max(_BATCH_VALUES // len(distance), 1)):
-            likelihood, which = pixels[rows].likelihood(distance), numbers[:-1][rows]
+            likelihood, which = pixels.distances[rows].likelihood(distance), numbers[:-1][rows]
             levels, firsts = np.full(len(which), self._level), np.full(len(which), first)
             for own in catalogs:
                 weights = own.towards(
@@ -122,7 +123,9 @@ class MapSums:
         )
         first, weights = splines.deposit(position, np.asarray(weight * prior, float))
         count, distance = self._window(first, len(weights))
-        return np.correlate(self._map.likelihood(distance)[0].astype(float), weights[:count])
+        return np.correlate(
+            self._map.distances.likelihood(distance)[0].astype(float), weights[:count]
+        )
 
     def log_at_points(self, sums: Floats) -> Floats:
         """ln N at the points of H0, from one of this map's sums."""

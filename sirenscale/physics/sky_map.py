@@ -7,6 +7,7 @@ The d² is the map's own prior. Without it, the likelihood of a host in that pix
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,59 @@ from sirenscale.physics.footprint import FINEST_ORDER, SKY_DEG2, directions_at
 #: The likelihood is taken as zero where it is e to this power of its peak, or less. That is 11
 #: standard deviations, and it keeps single precision clear of its slow numbers below 1e-38.
 LOG_CUT = -60.0
+# Pixels are alike if they agree to these shares of sigma, in sigma and in mu. Joining them changes
+# their summed likelihood by about 1e-4.
+_ALIKE_SIGMA, _ALIKE_MU = 0.02, 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """For each of some pixels, the likelihood exp(log_height - (d - mu)² / 2 sigma²)."""
+
+    #: DISTMU and DISTSIGMA, in Mpc.
+    mu: Floats
+    sigma: Floats
+    log_height: Floats
+
+    def __len__(self) -> int:
+        return len(self.mu)
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
+        return type(self)(self.mu[rows], self.sigma[rows], self.log_height[rows])
+
+    def joined(self, weight: Floats) -> Self:
+        """Fewer likelihoods, whose plain sum is the weighted sum of these."""
+        own, weight = self[weight > 0], weight[weight > 0]
+        # Well below mu = 0 only a Gaussian's tail is left, which small changes alter too much.
+        is_tail = own.mu < -own.sigma
+        tails, own = own[is_tail], own[~is_tail]
+        area = weight[~is_tail] * np.exp(own.log_height) * own.sigma
+        sigma_bin = np.rint(np.log(own.sigma) / _ALIKE_SIGMA)
+        mu_bin = np.rint(own.mu / (_ALIKE_MU * np.exp(_ALIKE_SIGMA * sigma_bin)))
+        group = np.unique(mu_bin * 2**16 + sigma_bin, return_inverse=True)[1]
+        total = np.bincount(group, area)
+        mu = np.bincount(group, area * own.mu) / total
+        spread = own.sigma**2 + (own.mu - mu[group]) ** 2
+        sigma = np.sqrt(np.bincount(group, area * spread) / total)
+        log_height = np.append(np.log(total / sigma), tails.log_height + np.log(weight[is_tail]))
+        return type(self)(np.append(mu, tails.mu), np.append(sigma, tails.sigma), log_height)
+
+    def farthest(self) -> float:
+        """The distance in Mpc beyond which the likelihood is zero in every pixel."""
+        room = 2 * (self.log_height - LOG_CUT).clip(0)
+        return float(np.max(self.mu + self.sigma * np.sqrt(room)))
+
+    def likelihood(self, distance: Floats) -> Singles:
+        """For a host at each distance in Mpc, as (pixel, distance)."""
+        scale = (np.sqrt(0.5) / self.sigma).astype(np.float32)[:, None]
+        values = distance.astype(np.float32) - self.mu.astype(np.float32)[:, None]
+        values *= scale
+        np.square(values, out=values)
+        np.subtract(self.log_height.astype(np.float32)[:, None], values, out=values)
+        counts = values > LOG_CUT
+        np.exp(np.maximum(values, LOG_CUT, out=values), out=values)
+        values *= counts
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +82,7 @@ class SkyMap:
     pixel: Ints
     #: The probability in each pixel.
     probability: Floats
-    #: DISTMU and DISTSIGMA, in Mpc.
-    mu: Floats
-    sigma: Floats
-    #: ln of the likelihood's factor before exp(-(d - mu)² / 2 sigma²), up to a constant.
-    log_height: Floats
+    distances: Distances
 
     def __len__(self) -> int:
         return len(self.pixel)
@@ -40,7 +90,7 @@ class SkyMap:
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    @property
+    @cached_property
     def sky_share(self) -> Floats:
         """The share of the whole sky that each pixel covers."""
         return np.asarray(0.25**self.order / 12)
@@ -66,24 +116,8 @@ class SkyMap:
         rows = np.flatnonzero((first <= direction) & (direction < stop))
         return int(rows[0]) if len(rows) else None
 
+    @cached_property
     def narrowest_width(self) -> float:
         """The least width in ln d of the pixels' likelihoods, but for the narrowest 0.1%."""
-        width = self.sigma / (self.mu.clip(0) + 2 * self.sigma)
+        width = self.distances.sigma / (self.distances.mu.clip(0) + 2 * self.distances.sigma)
         return float(np.quantile(width, 0.001, weights=self.probability, method="inverted_cdf"))
-
-    def farthest(self) -> float:
-        """The distance in Mpc beyond which the likelihood is zero in every pixel."""
-        room = 2 * (self.log_height - LOG_CUT).clip(0)
-        return float(np.max(self.mu + self.sigma * np.sqrt(room)))
-
-    def likelihood(self, distance: Floats) -> Singles:
-        """For a host at each distance in Mpc, as (pixel, distance). It is at most about 1."""
-        scale = (np.sqrt(0.5) / self.sigma).astype(np.float32)[:, None]
-        values = distance.astype(np.float32) - self.mu.astype(np.float32)[:, None]
-        values *= scale
-        np.square(values, out=values)
-        np.subtract(self.log_height.astype(np.float32)[:, None], values, out=values)
-        counts = values > LOG_CUT
-        np.exp(np.maximum(values, LOG_CUT, out=values), out=values)
-        values *= counts
-        return values

@@ -41,8 +41,9 @@ def test_each_form_gives_the_pixels_of_the_multi_order_map(name, tmp_path):
     found = read_map(tmp_path / saved(FORMS[name](), tmp_path / name))
     assert len(found) == len(expected)
     rows, wanted = (np.argsort(own.directions()[0]) for own in (found, expected))
-    for key, values in vars(expected[wanted]).items():
-        np.testing.assert_allclose(getattr(found[rows], key), values, rtol=1e-5, atol=1e-5)
+    found, expected = (vars(own) | vars(own.distances) for own in (found[rows], expected[wanted]))
+    for key in ("order", "pixel", "probability", "mu", "sigma", "log_height"):
+        np.testing.assert_allclose(found[key], expected[key], rtol=1e-5, atol=1e-5)
 
 
 def test_compression_is_told_from_the_contents_and_not_from_the_name(tmp_path):

@@ -106,3 +106,15 @@ def test_two_forms_of_one_event_and_a_map_without_distances_are_refused():
     for maps, cause in {"GW170817*": "maps of one event", "GW150914*": "no distances"}.items():
         with pytest.raises(ss.InputError, match=cause):
             ss.measure({"events": GW170817 | {"skymaps": f"skymaps/{maps}"}})
+
+
+@pytest.mark.parametrize("name", ["GW170817.multiorder.fits", "GW231223_032836_GWTC4.fits.gz"])
+def test_joining_alike_pixels_keeps_their_summed_likelihood(shared, name):
+    sky_map = read_map(shared / "data" / "skymaps" / name)
+    weight, every = sky_map.sky_share / sky_map.sky_share.min(), sky_map.distances
+    distance = np.median(every.sigma) * np.linspace(0, 10, 100)
+    joined, expected = every.joined(weight), weight @ every.likelihood(distance)
+    assert len(joined) < len(every) / 2
+    np.testing.assert_allclose(
+        joined.likelihood(distance).sum(0), expected, 1e-3, 1e-5 * max(expected)
+    )
