@@ -13,12 +13,17 @@ from sirenscale.diagnostics.formats import format_table
 from sirenscale.diagnostics.measurement import NOTES, analysis_table, event_table
 from sirenscale.diagnostics.summary import summary
 from sirenscale.errors import InputError
-from sirenscale.store.results import load_variables
+from sirenscale.store.files import local_path
+from sirenscale.store.measurements import is_measurement
+from sirenscale.store.results import load_variables, open_results
 
 log = logging.getLogger(__name__)
 
 
 def print_summary(store: str, pooled: list[str], format: str) -> None:
+    if is_measurement(local_path(store)) and not pooled:
+        print_measurement(open_results(store), format)
+        return
     _print(summary(load_variables(store, TABLE_INPUTS), pooled), format)
 
 
@@ -40,7 +45,8 @@ def print_budget(
 def print_measurement(measured: xr.Dataset, format: str) -> None:
     """The events come first, so that the result is the last thing on the screen."""
     analyses = analysis_table(measured)
-    echo(format_table(event_table(measured), format))
+    # In the formats for files, stdout holds one table and nothing else.
+    echo(format_table(event_table(measured)), err=format != "text")
     echo(format_table(analyses, format), nl=False)
     log.info("\nH0 is the mode in km/s/Mpc, and low to high is the shortest 68.3% interval.")
     for note, meaning in NOTES.items():

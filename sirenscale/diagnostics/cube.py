@@ -27,6 +27,11 @@ def required(results: xr.Dataset, name: str) -> xr.DataArray:
             f"Expected the Dataset of open_results, or a selection of it, "
             f"not a {type(results).__name__}."
         )
+    if name not in results and "log_selection" in results:
+        raise InputError(
+            "This is a measurement from real events, which has no truth to compare with. Draw it "
+            "with plot_measurement or plot_analyses."
+        )
     if name not in results:
         raise InputError(f"These results lack the variable {name!r}. Select labels, not variables.")
     if empty := [dim for dim, size in results[name].sizes.items() if size == 0]:

@@ -99,5 +99,5 @@ def _numerators(
     sums, wanted, found = MapSums(event.sky_map, points), list(map(hosts.of, assumed)), {}
     for own, parts in sums.of_hosts(dict.fromkeys(wanted), counts > 0).items():
         total = sums.log_at_points(parts.sum(axis=0))
-        found[own] = total, np.exp((sums.log_at_points(parts[0]) - total).clip(-80, 0))
+        found[own] = total, np.exp((sums.log_at_points(parts[0]) - total).clip(max=0))
     return [found[own] for own in wanted]

@@ -154,6 +154,8 @@ def test_the_command_prints_both_tables_and_writes_a_store(study, tmp_path):
     for _ in range(2):  # The second measurement replaces the first.
         printed = CliRunner().invoke(app, ["measure", "real.toml"], catch_exceptions=False).stdout
     assert all(word in printed for word in ("area_deg2", "n_galaxies", "catalog_share", AT_EDGE))
+    assert CliRunner().invoke(app, ["summary", "real.zarr"]).stdout == printed
+    assert len(CliRunner().invoke(app, ["summary", "real.zarr", "--csv"]).stdout.split("\n")) == 3
     stored = ss.open_results("real.zarr")
     xr.testing.assert_allclose(stored["log_posterior"], ss.measure("real.toml")["log_posterior"])
     with pytest.raises(ss.InputError, match="holds a measurement"):
