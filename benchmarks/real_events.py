@@ -88,6 +88,8 @@ def compare(title, maps, catalog, folder):
 
     one = cpu_time(partial(ss.measure, study()))
     row("`ss.measure`", one, "`Table.read` of each", cpu_time(read))
+    if SMALL:
+        return
     hosts = ["uniform", "fiducial", "no_luminosity", "no_redshift"]
     many = study(f_rate=hosts, masses=["gwtc3", "bns"], Om0=[0.25, 0.3])
     row("with 16 analyses", cpu_time(partial(ss.measure, many)), "one analysis", one)
