@@ -1,5 +1,6 @@
 from .api.draws import events as events
 from .api.draws import galaxies as galaxies
+from .api.draws import mock as mock
 from .api.likelihoods import detection_probability as detection_probability
 from .api.likelihoods import log_likelihood as log_likelihood
 from .api.likelihoods import redshift_density as redshift_density
@@ -18,6 +19,8 @@ from .errors import RunError as RunError
 from .execution.runner import run as run
 from .measurement.measure import measure as measure
 from .physics.hosts import HostModel as HostModel
+from .pipelines.mock import Mock as Mock
+from .pipelines.pipeline import Pipeline as Pipeline
 from .plots.bias import plot_bias as plot_bias
 from .plots.inputs import plot_events as plot_events
 from .plots.inputs import plot_galaxies as plot_galaxies

@@ -54,7 +54,12 @@ ANALYSIS = SHARED_KEYS | {
 def test_every_key_is_drawn():
     """Those that need a detector are drawn in the tests of observing runs."""
     assert TRUTH.keys() == assumptions.TRUTH.keys() - {"masses", "hosts"}
-    assert ANALYSIS.keys() == assumptions.ANALYSIS.keys() - {"masses", "hosts", "mag_limit"}
+    assert ANALYSIS.keys() == assumptions.ANALYSIS.keys() - {
+        "masses",
+        "hosts",
+        "mag_limit",
+        "pipeline",
+    }
 
 
 def power_laws(name):

@@ -69,7 +69,7 @@ def _analysis_fields() -> dict[str, Any]:
 _KEYS = {
     name: key
     for name, key in ANALYSIS.items()
-    if name not in ("sky_selection", "hosts", "mag_limit")
+    if name not in ("sky_selection", "hosts", "mag_limit", "pipeline")
 }
 _Options = create_model("Options", __base__=Circumstances, **_analysis_fields())
 

@@ -4,17 +4,19 @@ import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from sirenscale.errors import InputError, suggest
+from sirenscale.execution.pipelines.mocks import Mocks
 from sirenscale.execution.tasks.experiment import Experiment
 from sirenscale.execution.tasks.parameters import TrueParameters
 from sirenscale.numerics.arrays import Ints
 from sirenscale.physics.assumptions import OBSERVATION_KEYS
 from sirenscale.physics.galaxies import Galaxies
+from sirenscale.pipelines.mock import Mock
 from sirenscale.store.files import local_path
 from sirenscale.store.manifest import Manifest
 from sirenscale.store.root import exists
@@ -26,6 +28,9 @@ from sirenscale.study.cube import Label, text
 from sirenscale.study.load import StudyLike, load_study
 from sirenscale.study.observing import CatalogChoice, Observer
 from sirenscale.study.sky import Sky
+
+if TYPE_CHECKING:
+    from sirenscale.study.observing_runs import ObservingRuns
 
 #: The settings that change the analyst's catalogue, but not the events.
 _OBSERVATION = tuple(f"true_{key}" for key in OBSERVATION_KEYS)
@@ -80,7 +85,8 @@ def galaxies(
     tables = []
     for member in members:
         if has_detector:
-            from sirenscale.api.survey_draws import survey_galaxies, surveys_of
+            from sirenscale.api.survey_draws import surveys_of
+            from sirenscale.study.surveys import survey_galaxies
 
             if realization is not None:
                 _realization(sky.campaign, realization)
@@ -158,6 +164,39 @@ def events(
     )
 
 
+def mock(
+    store: StudyLike,
+    los: str | None = None,
+    threshold: float | None = None,
+    realization: int = 0,
+    **labels: Any,
+) -> Mock:
+    """The `Mock` that a pipeline is given for a cell: its data, without the truth.
+
+    `store` may also be a study. A label can be left out where its axis has one value. Left out,
+    `n_gw` is the largest, and each key of the analysis has the first value of its list.
+    """
+    sky = _sky(store, los)
+    campaign = sky.campaign
+    labels = {
+        "los": los,
+        "threshold": threshold,
+        "n_gw": max(campaign.cube.values("n_gw")),
+    } | labels
+    cell = _cell(campaign, labels, ("los", "threshold", *campaign.cube.truth_keys))
+    number = _realization(campaign, realization)
+    runs = _runs(sky) if campaign.study.has_detector else None
+    return Mocks(Observer(sky), runs).of(cell, number)
+
+
+def _runs(sky: Sky) -> "ObservingRuns":
+    # These import numba, which is slow.
+    from sirenscale.api.survey_draws import surveys_of
+    from sirenscale.study.observing_runs import ObservingRuns
+
+    return ObservingRuns(surveys_of(sky))
+
+
 def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bool) -> xr.Dataset:
     experiment = Experiment(Observer(sky), cell, number, [cell["threshold"]], [cell["n_gw"]])
     found = experiment.simulate(bright=bright)
@@ -168,12 +207,9 @@ def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bo
 
 
 def _run_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bool) -> xr.Dataset:
-    # These import numba, which is slow.
-    from sirenscale.api.survey_draws import surveys_of
-    from sirenscale.execution.tasks.run_experiment import RunExperiment
-    from sirenscale.study.observing_runs import ObservingRuns
+    from sirenscale.execution.tasks.run_experiment import RunExperiment  # it imports numba
 
-    runs = ObservingRuns(surveys_of(sky))
+    runs = _runs(sky)
     experiment = RunExperiment(runs, cell, number, [cell["threshold"]], [cell["n_gw"]])
     observed, true = experiment.simulate(np.zeros(1, np.intp), bright=bright)
     footprint = runs.surveys.survey(cell["los"], cell["subsample"]).catalog.footprint

@@ -60,6 +60,9 @@ def plan_text(plan: "Plan") -> str:
             ("host in catalogue", _span([100 * share for share in in_catalog]) + "% of events"),
             ("", ""),
         ]
+    for name, seconds in plan.manifest.pipeline_seconds.items():
+        took = f"{seconds:.2g} s a call" if seconds else "not timed, so the CPU time is a guess"
+        rows.append(("pipeline", f"{name}: {took}"))
     left = int(plan.left.sum())
     if plan.ledger:
         rows += [

@@ -5,19 +5,23 @@ A *cell* of the cube is one posterior. A *configuration* is one label of each ax
 """
 
 import json
-from typing import Any
+import os
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from sirenscale.errors import InputError
 from sirenscale.numerics.arrays import Floats
+from sirenscale.study.quantities import NO_UNIT, masked_numbers
 
 #: The only variables that a table reads from the cube.
 TABLE_INPUTS = ("rank", "mean", "std", "H0_true")
 #: These axes say where an assumption is put to the test. All other axes are assumptions.
 CIRCUMSTANCES = ("los", "group", "threshold", "n_gw")
 H0_UNITS = "km/s/Mpc"
+_ONLY_RANKS = "only_ranks"
 
 
 def required(results: xr.Dataset, name: str) -> xr.DataArray:
@@ -37,6 +41,30 @@ def required(results: xr.Dataset, name: str) -> xr.DataArray:
     if empty := [dim for dim, size in results[name].sizes.items() if size == 0]:
         raise InputError(f"The selection is empty along {empty[0]!r}.")
     return results[name]
+
+
+def as_cube(results: xr.Dataset | ArrayLike) -> xr.Dataset:
+    """The cube itself, or one that holds nothing but a plain array of ranks. NaN is left out."""
+    if isinstance(results, xr.Dataset | xr.DataArray | str | os.PathLike):
+        required(results, "rank")  # type: ignore[arg-type]
+        return cast(xr.Dataset, results)
+    ranks = masked_numbers(results, "ranks", NO_UNIT).filled(np.nan)
+    if ranks.ndim != 1 or not ranks.size:
+        raise InputError(
+            "ranks should be a list with one number for each realization, not an array of the "
+            f"shape {ranks.shape}. Take one analysis at a time."
+        )
+    if len(wrong := ranks[(ranks < 0) | (ranks > 1)]):
+        raise InputError(
+            f"A rank is the posterior probability below the true value, from 0 to 1, and one of "
+            f"these is {wrong[0]:g}. Divide a percentage or a count by its total."
+        )
+    return xr.Dataset({"rank": ("realization", ranks)}, attrs={_ONLY_RANKS: True})
+
+
+def has_only_ranks(results: xr.Dataset) -> bool:
+    """Whether `as_cube` made it. The true values are then taken to be drawn from the prior."""
+    return _ONLY_RANKS in results.attrs
 
 
 def finished(results: xr.Dataset) -> xr.Dataset:
@@ -62,6 +90,8 @@ def study_of(results: xr.Dataset) -> dict[str, Any]:
 
 def truth_is_fixed(results: xr.Dataset) -> bool:
     """Whether the realizations share one true H0. Their ranks then need not be uniform."""
+    if has_only_ranks(results):
+        return False
     if drawn_from := required(results, "H0_true").attrs.get("drawn_from"):
         return bool(drawn_from == "fixed")
     return bool(study_of(results)["H0"]["true"] != "prior")

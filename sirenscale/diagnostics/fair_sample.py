@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics.cube import (
+    has_only_ranks,
     outside_prior,
     prior_range,
     prior_width,
@@ -56,6 +57,8 @@ def checked(results: xr.Dataset, pool: Pooling, for_verdicts: bool = False) -> x
 
     With `for_verdicts`, a drawn true H0 must also cover the prior evenly.
     """
+    if has_only_ranks(results):
+        return results
     truth = required(results, "H0_true").variable
     if truth_is_fixed(results):
         check = partial(_check_fixed, groups=pool.groups, pools_sky=bool(pool.sky))

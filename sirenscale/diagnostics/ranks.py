@@ -10,9 +10,16 @@ from typing import Literal
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from sirenscale.diagnostics import bands, verdicts
-from sirenscale.diagnostics.cube import prior_width, required, truth_is_fixed
+from sirenscale.diagnostics.cube import (
+    as_cube,
+    has_only_ranks,
+    prior_width,
+    required,
+    truth_is_fixed,
+)
 from sirenscale.diagnostics.fair_sample import checked
 from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described, masked, unstack
 from sirenscale.diagnostics.pooling import Dims, Pooling
@@ -24,13 +31,15 @@ from sirenscale.study.quantities import numbers
 SIGMAS = (1, 2, 3)
 
 
-def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
+def pp(results: xr.Dataset | ArrayLike, dim: Dims = "realization") -> xr.Dataset:
     """PP curves (Perna et al. 2025, Eq. 19): the `fraction` of ranks below each `level`.
 
     A calibrated curve stays between `lower` and `upper` at all levels at once, with the
     probability of 1, 2 or 3 `sigma`. At a fixed true H0 there is no such band, and both are NaN.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
+    `results` may also be a plain array of ranks, with one for each realization.
     """
+    results = as_cube(results)
     pool = Pooling.of(results, dim)
     results = checked(results, pool, for_verdicts=True)
     fraction, tested = _curves(results, pool)
@@ -50,7 +59,7 @@ def pp(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
 
 
 def calibration(
-    results: xr.Dataset, dim: Dims = "realization", alpha: float = verdicts.ALPHA
+    results: xr.Dataset | ArrayLike, dim: Dims = "realization", alpha: float = verdicts.ALPHA
 ) -> xr.Dataset:
     """Tests whether the ranks are uniform, and gives each configuration a `verdict`.
 
@@ -60,8 +69,9 @@ def calibration(
     90% as wide as the prior. `distance` is the PP curve's largest distance from the diagonal.
 
     At a fixed true H0 ranks need not be uniform, so there is no p-value and no verdict.
-    `dim` is as for `pp`.
+    `dim` is as for `pp`, and so is a plain array of ranks.
     """
+    results = as_cube(results)
     pool = Pooling.of(results, dim)
     results = checked(results, pool, for_verdicts=True)
     columns = mean_rank_columns(results, pool) | verdict_columns(results, pool, alpha)
@@ -90,7 +100,10 @@ def verdict_columns(
     # The last two steps each need the whole table at once.
     adjusted = apply(verdicts.holm, p, over=[p.dims], new=p.sizes)
     judge = partial(verdicts.judge, alpha=alpha)
-    width = pool.mean(required(results, "std").variable)[0] / prior_width(results)
+    if has_only_ranks(results):
+        width = 0 * n  # Ranks alone cannot show that a posterior is uninformative.
+    else:
+        width = pool.mean(required(results, "std").variable)[0] / prior_width(results)
     verdict = apply(judge, adjusted, fault, n, width, over=[p.dims] * 4, new=p.sizes, dtype=object)
     return {
         "distance": described(distance, "largest distance of the PP curve from the diagonal"),

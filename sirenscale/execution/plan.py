@@ -149,10 +149,18 @@ def _plan_new(study: Study, spool: Path | None) -> Plan:
     galaxies = catalog_files.GalaxyChecks(campaign)
     holdings = galaxies.read_files({}, {}, spool)
     galaxies.finish()
-    costs = _costs(campaign, holdings)
+    seconds = _pipeline_seconds(campaign, {})
+    costs = _costs(campaign, holdings, seconds)
     lengths = chunks.choose(campaign, costs)
     manifest = Manifest(
-        campaign, lengths, holdings, code, models, written_paths(study), galaxies.edge_shares
+        campaign,
+        lengths,
+        holdings,
+        code,
+        models,
+        written_paths(study),
+        galaxies.edge_shares,
+        pipeline_seconds=seconds,
     )
     _require_few_tasks(manifest)
     return Plan(
@@ -188,13 +196,15 @@ def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
         before.paths | written_paths(study),
         before.edge_shares | galaxies.edge_shares,
         versions=with_own_versions(before.versions),
+        pipeline_seconds=_pipeline_seconds(campaign, before.pipeline_seconds),
     )
     _require_few_tasks(manifest)
     ledger = Ledger(root, manifest.tiling)
     if not new_dimensions.changes_files(before, manifest):  # otherwise the run checks this later
         ledger.forget(variables.lost(root, campaign, ledger.done))
     selection = Selection.of(asked, campaign.cube)
-    plan = Plan(manifest, before, ledger, _costs(campaign, holdings), selection, galaxies.forecasts)
+    costs = _costs(campaign, holdings, manifest.pipeline_seconds)
+    plan = Plan(manifest, before, ledger, costs, selection, galaxies.forecasts)
 
     obstacle = revisions.obstacle(before.campaign, before.revisions)
     if plan.left.any() or campaign.cube.sizes != before.campaign.cube.sizes:
@@ -208,8 +218,20 @@ def _plan_more(study: Study, root: Path, spool: Path | None) -> Plan:
     return replace(plan, manifest=unchanged)
 
 
-def _costs(campaign: Campaign, holdings: dict[str, Holding]) -> dict[str, cost.Cost]:
-    return cost.costs(campaign, {los: held.count for los, held in holdings.items()})
+def _pipeline_seconds(campaign: Campaign, known: cost.PipelineSeconds) -> cost.PipelineSeconds:
+    if not campaign.uses_pipelines:
+        return {}
+    from sirenscale.execution.pipelines.timing import measure
+
+    return measure(campaign, known)
+
+
+def _costs(
+    campaign: Campaign, holdings: dict[str, Holding], seconds: cost.PipelineSeconds
+) -> dict[str, cost.Cost]:
+    own = cost.costs(campaign, {los: held.count for los, held in holdings.items()})
+    calls = cost.of_pipelines(campaign, seconds)
+    return {los: cost.Cost(each.setup, each.per_realization + calls) for los, each in own.items()}
 
 
 def _require_few_tasks(manifest: Manifest) -> None:

@@ -3,10 +3,11 @@
 A field that is annotated with a `Key` is a key of [truth] or [analysis] in the study file.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from math import inf
-from typing import Annotated, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0, Cosmology
 from sirenscale.physics.detectors import PAPERS_DETECTOR, DistanceDetector
@@ -168,6 +169,26 @@ class Truth(Assumptions):
 
 
 @dataclass(frozen=True)
+class OutsidePipeline:
+    """A user's own inference code, which takes the place of SirenScale's likelihood."""
+
+    #: module:Class
+    plugin: str
+    #: Those of the class, as JSON text, which unlike a dict has a hash.
+    arguments: str
+    #: In seconds, for each call.
+    timeout: float
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dict(json.loads(self.arguments))
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
+        return f"{self.plugin}({arguments})"
+
+
+@dataclass(frozen=True)
 class Analysis(Assumptions):
     """What the analyst assumes."""
 
@@ -214,6 +235,15 @@ class Analysis(Assumptions):
             units="mag",
         ),
     ] = inf
+    pipeline: Annotated[
+        OutsidePipeline | None,
+        Key(
+            "pipeline",
+            "Whose code infers H0: SirenScale's, or your own.",
+            {"sirenscale": None},
+            table="pipeline",
+        ),
+    ] = None
 
     @property
     def is_full(self) -> bool:

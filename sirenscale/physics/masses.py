@@ -66,6 +66,12 @@ BUILT_IN = {
 BRIGHT_SIRENS = BUILT_IN["bns"]
 
 
+def component_masses(chirp_mass: Floats, mass_ratio: Floats) -> tuple[Floats, Floats]:
+    """m1 and m2, from the chirp mass (m1 m2)^(3/5) / (m1 + m2)^(1/5) and the ratio m2 / m1."""
+    primary = chirp_mass * (1 + mass_ratio) ** 0.2 / mass_ratio**0.6
+    return primary, primary * mass_ratio
+
+
 @lru_cache(maxsize=16)
 def chirp_mass_density(masses: Masses) -> tuple[Floats, Floats]:
     """Evenly spaced values of ln m, where m is the source-frame chirp mass, and p(ln m) there.

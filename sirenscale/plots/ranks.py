@@ -4,8 +4,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
-from sirenscale.diagnostics.cube import truth_is_fixed
+from sirenscale.diagnostics.cube import as_cube, truth_is_fixed
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import pp
 from sirenscale.numerics.arrays import Ints
@@ -17,7 +18,7 @@ _GREYS = ("0.76", "0.85", "0.93")  # of the 1, 2 and 3σ bands
 
 
 def plot_pp(
-    results: xr.Dataset,
+    results: xr.Dataset | ArrayLike,
     dim: Dims | None = None,
     *,
     row: str | None = None,
@@ -29,8 +30,10 @@ def plot_pp(
 
     A curve below the diagonal means that H0 is biased low. `difference` subtracts the diagonal,
     which shows the thin bands of many realizations. `row`, `col` and `hue` name axes of the cube.
-    `dim` pools as in `pp`; by default, many lines of sight are pooled by group.
+    `dim` pools as in `pp`; by default, many lines of sight are pooled by group. `results` may
+    also be a plain array of ranks.
     """
+    results = as_cube(results)
     dim = default_pool(results, dim)
     table = with_axis_titles(pp(results, dim).compute())
     level = table["level"].values

@@ -21,6 +21,8 @@ _TASK_SECONDS = 0.5
 _MIN_POSTERIORS = 8
 #: So many realizations repay the time for the tables that they share.
 _SHARED_REALIZATIONS = 100
+#: A user's pipeline gets fewer posteriors if they would take longer, to keep all workers busy.
+_PIPELINE_TASK_SECONDS = 60.0
 
 
 def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
@@ -42,6 +44,8 @@ def choose(campaign: Campaign, costs: Mapping[str, Cost]) -> dict[str, int]:
     room = min(
         _MAX_VALUES // len(cube.H0), max(_MIN_POSTERIORS, int(seconds / each * configurations))
     )
+    if campaign.uses_pipelines:
+        room = min(room, max(1, int(_PIPELINE_TASK_SECONDS / each * configurations)))
     events = _EVENTS if seconds == _TASK_SECONDS else _MAX_EVENTS
     draws = max(1, events // cube.most_events)
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 from sirenscale.store import fingerprints, revisions, root
 from sirenscale.store.tiling import Tiling
 from sirenscale.study.campaign import Campaign
+from sirenscale.study.cost import PipelineSeconds
 from sirenscale.study.cube import Cube
 from sirenscale.study.lines_of_sight import ResolvedLineOfSight
 from sirenscale.study.schema import Study
@@ -59,6 +60,8 @@ class Manifest:
     revisions: tuple[str, ...] = revisions.CURRENT
     #: For each package, every version that has computed cells, from the first to the latest.
     versions: dict[str, str] = field(default_factory=own_versions)
+    #: What the users' pipelines took when the tasks were sized.
+    pipeline_seconds: PipelineSeconds = field(default_factory=dict)
 
     @property
     def tiling(self) -> Tiling:
@@ -73,6 +76,8 @@ class Manifest:
             "lines": [astuple(line) for line in self.campaign.lines.values()],
             "paths": self.paths,
         }
+        if self.pipeline_seconds:
+            layout["pipeline_seconds"] = self.pipeline_seconds
         method = {"revisions": self.revisions, "built_in_models": self.built_in_models}
         return {
             "study": self.campaign.study.model_dump_json(exclude_none=True),
@@ -117,4 +122,5 @@ class Manifest:
             json.loads(attributes.get("edge_shares", "{}")),
             tuple(method["revisions"]),
             versions,
+            layout.get("pipeline_seconds", {}),
         )

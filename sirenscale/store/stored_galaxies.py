@@ -91,9 +91,13 @@ class StoredSky(Sky):
 
     def _stored(self, los: str) -> Galaxies:
         galaxies = with_optional_columns(self._root, self._manifest, los)
+        if self.campaign.uses_pipelines:  # They may read any column.
+            return galaxies
         return galaxies.with_only(self._manifest.holdings[los].sha256)
 
     def thinned(self, los: str, size: int) -> Sample:
+        if self.campaign.uses_pipelines:  # A subsample that an earlier run kept may lack columns.
+            return super().thinned(los, size)
         held = self._manifest.holdings.get(los)
         own = key(los, held.sha256 if held else {}, size)
         try:

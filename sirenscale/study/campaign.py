@@ -145,6 +145,11 @@ class Campaign:
         """Whether a setting takes any value but its `default`."""
         return self.cube.values_in_any_variant(setting) != [default]
 
+    @property
+    def uses_pipelines(self) -> bool:
+        """Whether any analysis is done by a user's own code."""
+        return self.uses("pipeline", "sirenscale")
+
     @cached_property
     def needs(self) -> dict[str, str]:
         """The catalogue columns besides z that the study needs, each with what needs it."""

@@ -4,6 +4,7 @@ from math import inf, prod
 
 from sirenscale.errors import InputError
 from sirenscale.physics.assumptions import FOLLOW, TRUTH
+from sirenscale.pipelines.posterior import LEAST_POINTS
 from sirenscale.study import ingest, survey_sizes
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import study_key
@@ -19,6 +20,8 @@ MAX_GALAXIES = 50_000_000
 #: The most events of one posterior with a detector. They are all in memory at once, and at the
 #: highest threshold so many take about 1 GB.
 MAX_RUN_EVENTS = 20_000
+
+ONLY_DARK_SIRENS = "A pipeline's mock holds only dark sirens, so it needs n_gw > 0 and n_bright = 0."
 
 
 def check_study(campaign: Campaign) -> None:
@@ -39,6 +42,8 @@ def check_study(campaign: Campaign) -> None:
         _check_bright_sirens(campaign)
     elif not campaign.uses("n_gw", 0):
         raise InputError("The study has no events. Give events.n_gw or events.n_bright above 0.")
+    if campaign.uses_pipelines:
+        _check_pipelines(campaign)
     isotropic = any(entry.isotropic for entry in campaign.study.los)
     limited = campaign.uses("true_mag_limit", "none")
     if not limited and not set(cube.values_in_any_variant("completeness")) <= {FOLLOW, "none"}:
@@ -93,6 +98,21 @@ def _check_bright_sirens(campaign: Campaign) -> None:
                     "need the luminosities of the bright sirens' hosts, and only their redshifts "
                     "are known. Fix it, or give it a list of values."
                 )
+
+
+def _check_pipelines(campaign: Campaign) -> None:
+    if len(campaign.cube.H0) < LEAST_POINTS:
+        raise InputError(
+            "A pipeline's posterior is integrated on the stored points, so H0.points must be at "
+            f"least {LEAST_POINTS}."
+        )
+    if ranges := sorted(campaign.drawn | campaign.fitted):
+        raise InputError(
+            f"A pipeline infers H0 alone, so its study does not combine with a range in "
+            f"{ranges[0]}. Give that a fixed value. The pipeline may marginalise by itself."
+        )
+    if campaign.uses("n_bright", 0) or 0 in campaign.cube.values("n_gw"):
+        raise InputError(ONLY_DARK_SIRENS)
 
 
 def _check_observing_run(campaign: Campaign) -> None:

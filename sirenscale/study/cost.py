@@ -30,6 +30,11 @@ _SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 
 # and for a truth's or an analysis's tables of masses.
 _RUN_EVENT, _RUN_ANALYSIS, _RUN_TABLES = 7e-6, 9e-6, 0.02
 _NODES = (1, 14, 90, 250)  # by the number of ranges
+# The guess for a pipeline that was too slow to be timed. It gives each call a task of its own.
+_SLOW_PIPELINE = 120.0
+
+#: The measured time of one call of each pipeline, or None where that was too long to wait for.
+PipelineSeconds = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,15 @@ def costs(campaign: Campaign, counts: Mapping[str, int]) -> dict[str, Cost]:
     cases = sky_sizes(campaign, counts)
     known = {case: _cost(campaign, campaign.cube, case) for case in set(cases.values())}
     return {los: known[case] for los, case in cases.items()}
+
+
+def of_pipelines(campaign: Campaign, seconds: PipelineSeconds) -> float:
+    """The time that users' pipelines take for one realization of one line of sight."""
+    cube, total = campaign.cube, 0.0
+    for cell in cube.combinations(*cube.truth_keys, *cube.analysis_keys) if seconds else ():
+        if pipeline := campaign.models.analysis(cell).pipeline:
+            total += seconds[str(pipeline)] or _SLOW_PIPELINE
+    return total * len(cube.values("threshold")) * len(cube.values("n_gw"))
 
 
 def of_cell(

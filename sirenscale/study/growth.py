@@ -116,6 +116,8 @@ def _join_models(stored: Study, old: dict[str, Any], joined: dict[str, Any]) -> 
             before = old[table][name]
             now = joined[table].setdefault(name, before)
             for own in {**before, **now}:
+                if (table, own) == ("pipeline", "timeout"):
+                    continue  # It changes no result, and a user may need to raise it.
                 was, wanted = before.get(own), now.get(own)
                 is_swept = own in type(model).model_fields and list in (type(was), type(wanted))
                 if is_swept and wanted is not None and (type(was) is list or was in wanted):

@@ -1,23 +1,24 @@
 """The named models of a study file, and the physics that each stands for."""
 
-import hashlib
 import inspect
-import pkgutil
+import json
 from collections.abc import Iterator, Mapping
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from sirenscale.errors import InputError
+from sirenscale.physics.assumptions import OutsidePipeline
 from sirenscale.physics.hosts import HostModel, Plugin, PowerLaw
 from sirenscale.physics.luminosity import MICE, Schechter
 from sirenscale.physics.masses import Masses
 from sirenscale.physics.ranges import WithRanges
 from sirenscale.physics.snr_detector import SnrDetector
+from sirenscale.pipelines.pipeline import Pipeline
 from sirenscale.study.file_keys import Column
 from sirenscale.study.ranges import RangeTable, middles, ranges_in, with_ranges
+from sirenscale.study.plugins import PluginName, code_hash, plugin_class
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class HostTable(Table):
     """A catalogue column, by its name or number, that takes the place of the luminosity."""
     log10: bool | None = None
     """Whether that column holds the logarithm."""
-    plugin: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    plugin: PluginName | None = None
     """module:Class of a sirenscale.HostModel. The table's other keys are its arguments."""
 
     @classmethod
@@ -90,7 +91,7 @@ class HostTable(Table):
     def build(self) -> HostModel | WithRanges[HostModel]:
         given = self.model_dump(exclude_none=True, exclude={"plugin"})
         if self.plugin:
-            model = self._plugin_class()
+            model = plugin_class(self.plugin, HostModel)
             try:
                 return Plugin(model(**given))
             except Exception as error:
@@ -102,31 +103,39 @@ class HostTable(Table):
             given["delay"] = tuple(middles(self.delay).values())
         return with_ranges(PowerLaw(**given), self)
 
-    def _plugin_class(self) -> type[HostModel]:
-        try:
-            found = pkgutil.resolve_name(self.plugin or "")
-        except Exception as error:
-            raise InputError(
-                f"The plugin {self.plugin} cannot be imported: {error}. Install its "
-                "package, or add its folder to PYTHONPATH."
-            ) from error
-        # A study file is data, so it may not name any other thing to call.
-        if not (isinstance(found, type) and issubclass(found, HostModel)):
-            raise InputError(f"The plugin {self.plugin} is not a subclass of sirenscale.HostModel.")
-        return found
+    def code_hash(self) -> str:
+        return code_hash(self.plugin or "", HostModel)
+
+
+class PipelineTable(Table):
+    model_config = ConfigDict(extra="allow")
+    place = "[pipeline.NAME]"
+    __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
+
+    plugin: PluginName
+    """module:Class of a sirenscale.Pipeline. The keys besides timeout are its arguments."""
+    timeout: Annotated[float, between(0.1, 10**7, "s")] = 3600
+    """A call of the pipeline fails after so many seconds."""
+
+    @classmethod
+    def takes_any_key(cls, data: Mapping[str, Any]) -> bool:
+        return True
+
+    def build(self) -> OutsidePipeline:
+        """This imports nothing, so a store can be read where the pipeline is not installed."""
+        arguments = json.dumps(self.model_extra, sort_keys=True)
+        return OutsidePipeline(self.plugin, arguments, self.timeout)
 
     def code_hash(self) -> str:
-        """Of the source files of the plugin's class and of the user's classes that it builds on."""
-        digest = hashlib.sha256()
-        for cls in self._plugin_class().__mro__:
-            if issubclass(cls, HostModel) and not cls.__module__.startswith("sirenscale."):
-                try:
-                    digest.update(Path(inspect.getfile(cls)).read_bytes())
-                except (OSError, TypeError) as error:
-                    raise InputError(
-                        f"The plugin {self.plugin} must be in a module's file."
-                    ) from error
-        return digest.hexdigest()
+        """It also refuses a class that could not be called, without running any of its set-up."""
+        kind = plugin_class(self.plugin, Pipeline)  # type: ignore[type-abstract]
+        if inspect.isabstract(kind):
+            raise InputError(f"The plugin {self.plugin} lacks a method log_likelihood(mock, H0).")
+        try:
+            inspect.signature(kind).bind(**self.build().keywords)
+        except TypeError as error:
+            raise InputError(f"The plugin {self.plugin} refused its arguments: {error}.") from None
+        return code_hash(self.plugin, Pipeline)
 
 
 class RedshiftErrorTable(Table):

@@ -19,6 +19,7 @@ from sirenscale.study.models import (
     DetectorTable,
     HostTable,
     MassTable,
+    PipelineTable,
     RedshiftErrorTable,
     SchechterTable,
 )
@@ -209,12 +210,14 @@ if TYPE_CHECKING:  # mypy cannot follow a class that is made at run time
     NamedSchechter = NamedModel
     NamedDetector = NamedModel
     NamedMass = NamedModel
+    NamedPipeline = NamedModel
 else:
     NamedHost = with_lists(HostTable)
     NamedRedshiftError = with_lists(RedshiftErrorTable)
     NamedSchechter = with_lists(SchechterTable)
     NamedDetector = with_lists(DetectorTable)
     NamedMass = with_lists(MassTable)
+    NamedPipeline = with_lists(PipelineTable)
 
 
 @dataclass(frozen=True)
@@ -244,6 +247,7 @@ class Study(Table):
     luminosity_function: dict[Name, NamedSchechter] = Field(default_factory=dict)
     detector: dict[Name, NamedDetector] = Field(default_factory=dict)
     masses: dict[Name, NamedMass] = Field(default_factory=dict)
+    pipeline: dict[Name, NamedPipeline] = Field(default_factory=dict)
     variant: dict[Name, VariantTable] = Field(default_factory=dict, max_length=MAX_AXIS - 1)  # type: ignore[valid-type]
     _origin: Origin = PrivateAttr(default_factory=Origin)
 

@@ -10,12 +10,15 @@ from math import inf
 import numpy as np
 
 from sirenscale.errors import InputError
-from sirenscale.physics.footprint import DIRECTION, Footprint, directions_at
+from sirenscale.numerics.arrays import Floats
+from sirenscale.physics.assumptions import Truth
+from sirenscale.physics.footprint import DIRECTION, Footprint, directions_at, positions_of
 from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostModel, Plugin
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.smooth_fit import RedshiftBins
 from sirenscale.study import ingest, seeds
+from sirenscale.study.checks import MAX_GALAXIES
 from sirenscale.study.cube import Label
 from sirenscale.study.lines_of_sight import cap
 from sirenscale.study.sky import Sky
@@ -126,3 +129,27 @@ class Surveys:
                     survey.true_hosts(truth, truth.f_rate)
                 else:
                     survey.host_density(truth, analysis, analysis.f_rate)
+
+
+def survey_galaxies(survey: Survey, truth: Truth, *, observed: bool) -> Galaxies:
+    """Those that exist one by one; or if `observed`, the analyst's, with the column z_observed."""
+    limit, is_mock = survey.limit(truth.mag_limit), isinstance(survey.catalog, MockCatalog)
+    if (count := survey.densities.count(limit if observed or is_mock else None)) > MAX_GALAXIES:
+        raise InputError(
+            f"The survey has {count:,.0f} galaxies, and a table or a mock holds at most "
+            f"{MAX_GALAXIES:,}. Use a study with a subsample or a smaller area."
+        )
+    if observed:
+        tables = [{"z": p.z, **p.columns, "z_observed": z} for p, z in survey.observed(truth)]
+    else:
+        tables = [{"z": piece.z, **piece.columns} for piece in survey.pieces(limit)]
+    none: dict[str, Floats] = dict.fromkeys(("z", DIRECTION, "abs_mag"), np.empty(0))
+    tables = tables or [none | {"z_observed": np.empty(0)} if observed else none]
+    columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
+    z, directions = columns.pop("z"), columns.pop(DIRECTION)
+    if "ra" not in columns:
+        columns["ra"], columns["dec"] = positions_of(directions.astype(np.int32))
+    if is_mock and (at_zero := survey.limit(0)):
+        columns["mag"] = columns["abs_mag"] - at_zero.absolute(z)
+    galaxies = Galaxies.sorted(z, columns, survey.catalog.footprint.area_deg2)
+    return replace(galaxies, z_range=survey.catalog.z_range)

@@ -15,8 +15,8 @@ from pydantic import Field, ValidationError, create_model, model_validator
 from sirenscale.study import quantities
 from sirenscale.study.validation import MAX_AXIS, Axis, Table, between, explain
 
-#: These keys choose what kind of model it is, so each choice needs a name of its own.
-_SINGLE_KEYS = ("plugin", "column", "log10", "delay")
+#: These keys are no parameters, so each choice of them needs a name of its own.
+_SINGLE_KEYS = ("plugin", "column", "log10", "delay", "timeout")
 
 
 def dimension(model: str, key: str) -> str:

@@ -26,6 +26,7 @@ Result = Outcome | str | RunError
 
 _DECISIVE_PACKAGES = (
     "numerics", "physics", "universes", "simulation", "inference", "study", "store", "execution",
+    "pipelines",
 )  # fmt: skip
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sirenscale.errors import InputError
+from sirenscale.execution.pipelines.calls import PipelineCalls
+from sirenscale.execution.pipelines.mocks import Mocks
 from sirenscale.execution.tasks import pieces
 from sirenscale.execution.tasks.experiment import Experiment
 from sirenscale.execution.tasks.pieces import Box
@@ -64,6 +66,11 @@ class Workspace:
         from sirenscale.study.surveys import Surveys
 
         return ObservingRuns(Surveys(self.sky, ScratchFolder(self._staging)))
+
+    @cached_property
+    def pipelines(self) -> PipelineCalls:
+        runs = self.runs if self.campaign.study.has_detector else None
+        return PipelineCalls(Mocks(self.observer, runs))
 
     def experiment(
         self, cell: Labels, realizations: Ints, thresholds: Sequence[float], n_gw: Sequence[int]
@@ -128,15 +135,40 @@ class Chunk:
         models, labels = self._space.campaign.models, self._labels
         for truth in self._positions(["los", *self._cube.truth_keys]):
             wanted: dict[Box, list[tuple[Position, cost.Cost]]] = {}
+            outside = []
             for analysis in self._positions(self._cube.analysis_keys):
                 if (missing := self._view(self.missing, position := truth | analysis)).any():
                     cell = self._cube.fixed | self._labels_at(position)
+                    if models.analysis(cell).pipeline:
+                        outside.append(position)
+                        continue
                     own = self._space.cost_of(cell, labels["threshold"], labels["n_gw"])
                     for box in pieces.cut(missing, models.truth(cell), models.analysis(cell), own):
                         wanted.setdefault(box, []).append((position, own))
             for box, analyses in wanted.items():
                 for group in pieces.share_events(box, [own for _, own in analyses]):
                     yield from self._fill(box, [analyses[number][0] for number in group])
+            for position in outside:
+                yield from self._ask_pipeline(position)
+
+    def _ask_pipeline(self, position: Position) -> Iterator[None]:
+        """Fills the cells of an analysis that a user's code does, one call at a time."""
+        missing, reasons = self._view(self.missing, position), self._view(self._reasons, position)
+        # The threshold changes slowest, since a pipeline's set-up depends on it.
+        for column, row, shell in np.argwhere(missing.swapaxes(0, 1)).tolist():
+            labels = self._labels_at(position | {"threshold": column, "n_gw": shell})
+            realization, place = self._region["realization"].start + row, (row, column, shell)
+            try:
+                found = yield from self._space.pipelines.posterior(
+                    self._cube.fixed | labels, realization
+                )
+            except InputError as error:
+                reasons[place] = str(error)
+            else:
+                for name, array in self.values.items():
+                    self._view(array, position)[place] = (variables.UNUSED_VALUES | found)[name]
+                missing[place] = False
+            yield
 
     def _fill(self, box: Box, positions: list[Position]) -> Iterator[None]:
         """Fills a box for analyses that share their line of sight, truth and so their events."""
