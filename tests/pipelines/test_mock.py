@@ -1,7 +1,9 @@
 """A mock holds all that an analysis needs, and nothing of the truth."""
 
 import pickle
+from dataclasses import replace
 
+import healpy
 import numpy as np
 import plain_run
 import pytest
@@ -74,9 +76,9 @@ def test_an_isotropic_mock_says_where_each_event_and_galaxy_lies():
     study = PAPERS | {"los": [{"name": "sky", "area_deg2": 0.02, "count": 3, "isotropic": True}]}
     mock, events = ss.mock(study, "sky/all"), ss.events(study, "sky/all")
     for member, z_host in zip(mock.events["member"], events["z_host"].values, strict=True):
-        assert z_host in ss.galaxies(study, f"sky/{member}")["z"]
+        assert z_host in ss.galaxies(study, f"sky/{member:03}")["z"]
     second = mock.galaxies["z"][mock.galaxies["member"] == 1]
-    np.testing.assert_array_equal(second, ss.mock(study, "sky/1").galaxies["z"])
+    np.testing.assert_array_equal(second, ss.mock(study, "sky/001").galaxies["z"])
     assert mock.unlisted["inside"].shape == (3, len(mock.unlisted["z"]))
 
 
@@ -119,20 +121,26 @@ def monte_carlo(mock, H0, samples, injections):
 def test_monte_carlo_on_samples_and_injections_converges_to_our_posterior(tmp_path):
     study = RUN | {"catalog": {"kind": "uniform"}, "truth": RUN["truth"] | {"mag_limit": -5}}
     mock, ours, grid = ss.mock(study), our_cdf(study, tmp_path, 16), H0[::16]
-    few, many = [(mock.samples(n), mock.injections(10 * n)) for n in (300, 30_000)]
-    rough, fine = (abs(monte_carlo(mock, grid, *own) - ours).max() for own in (few, many))
-    assert fine < 0.01 and fine < rough
 
-    samples, injections = many
-    wrong_prior = samples | {"prior": samples["dl"]}
-    wrong_density = injections | {"density": injections["density"] * injections["dl"] ** 0.2}
-    assert abs(monte_carlo(mock, grid, wrong_prior, injections) - ours).max() > 0.03
-    assert abs(monte_carlo(mock, grid, samples, wrong_density) - ours).max() > 0.03
+    def errors(count):
+        """Of the CDF, with three independent sets of samples and injections."""
+        others = [replace(mock, seed=seed, injection_seed=seed) for seed in range(3)]
+        draws = [(each.samples(count), each.injections(10 * count)) for each in others]
+        return np.array([monte_carlo(mock, grid, *each) - ours for each in draws])
+
+    # The noise of one fine set is about 0.01, and a hundred times fewer draws have ten times that.
+    rough, fine = errors(300), errors(30_000)
+    assert abs(fine.mean(axis=0)).max() < 0.02
+    assert (fine**2).mean() < (rough**2).mean() / 10
+
+    samples, injections = mock.samples(10_000), mock.injections(100_000)
+    wrong_prior = samples | {"prior": samples["prior"] / samples["mass_1"]}
+    wrong_density = injections | {"density": injections["density"] * injections["dl"] ** 0.5}
+    assert abs(monte_carlo(mock, grid, wrong_prior, injections) - ours).max() > 0.1
+    assert abs(monte_carlo(mock, grid, samples, wrong_density) - ours).max() > 0.1
 
 
 def test_the_samples_positions_follow_the_likelihood_of_their_pixels():
-    import healpy
-
     mock = ss.mock(RUN)
     samples = mock.samples(4000)
     for number in range(3):

@@ -26,6 +26,8 @@ STORED_SUMMARIES = ("log_evidence", "rank", "mean", "std", "median")
 # A `SmoothGrid` is even in the logarithm. From this number to the next it is even to 1% in the
 # number too, so one such grid can be stretched over any window.
 _ORIGIN = 100.0
+# A drop to zero counts as this bend, which gives 64 nodes to a step and so places it well enough.
+_BEND_OF_A_DROP = 1024
 _NODES_PER_WIDTH = 2  # as in `SmoothGrid.resolving`
 
 
@@ -80,9 +82,11 @@ def _intervals_needed(windows: DensityWindows) -> Ints:
     log_p = windows.log_p[:, windows.margin : windows.margin + windows.steps + 1]
     with np.errstate(invalid="ignore"):
         bend = np.diff(log_p, 2)
-        bend *= log_p[:, 1:-1] > windows.peak[:, None] + NEGLIGIBLE / 2
-    # A node of zero density has no bend to go by. The posterior is then refined if it needs to be.
-    sharpest = np.nan_to_num(row_maxima(np.negative(bend, out=bend)), posinf=0).clip(0)
+    bend[~(log_p[:, 1:-1] > windows.peak[:, None] + NEGLIGIBLE / 2)] = 0
+    # Next to a node of zero density the bend is infinite.
+    sharpest = np.nan_to_num(row_maxima(np.negative(bend, out=bend)), posinf=_BEND_OF_A_DROP).clip(
+        0
+    )
     needed = np.clip(_NODES_PER_WIDTH * windows.steps * np.sqrt(sharpest), 2 * BLOCK, MAX_INTERVALS)
     return np.asarray(2 ** np.ceil(np.log2(needed)), np.intp)
 
