@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sirenscale.errors import InputError
 from sirenscale.inference.smooth_hosts import HiddenHosts
 from sirenscale.numerics.arrays import Floats
 from sirenscale.numerics.panels import MIN_REDSHIFT
 from sirenscale.physics.assumptions import Analysis
 from sirenscale.physics.galaxies import Galaxies
-from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, host_weights, rates
+from sirenscale.physics.hosts import GIVEN_WEIGHT, host_weights, rates
 from sirenscale.physics.luminosity import Schechter
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.smooth_density import SmoothDensity

@@ -21,7 +21,9 @@ MAX_GALAXIES = 50_000_000
 #: highest threshold so many take about 1 GB.
 MAX_RUN_EVENTS = 20_000
 
-ONLY_DARK_SIRENS = "A pipeline's mock holds only dark sirens, so it needs n_gw > 0 and n_bright = 0."
+ONLY_DARK_SIRENS = (
+    "A pipeline's mock holds only dark sirens, so it needs n_gw > 0 and n_bright = 0."
+)
 
 
 def check_study(campaign: Campaign) -> None:

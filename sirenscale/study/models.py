@@ -17,8 +17,8 @@ from sirenscale.physics.ranges import WithRanges
 from sirenscale.physics.snr_detector import SnrDetector
 from sirenscale.pipelines.pipeline import Pipeline
 from sirenscale.study.file_keys import Column
-from sirenscale.study.ranges import RangeTable, middles, ranges_in, with_ranges
 from sirenscale.study.plugins import PluginName, code_hash, plugin_class
+from sirenscale.study.ranges import RangeTable, middles, ranges_in, with_ranges
 from sirenscale.study.validation import Table, Word, between
 
 if TYPE_CHECKING:

@@ -134,10 +134,25 @@ def test_monte_carlo_on_samples_and_injections_converges_to_our_posterior(tmp_pa
     assert (fine**2).mean() < (rough**2).mean() / 10
 
     samples, injections = mock.samples(10_000), mock.injections(100_000)
-    wrong_prior = samples | {"prior": samples["prior"] / samples["mass_1"]}
     wrong_density = injections | {"density": injections["density"] * injections["dl"] ** 0.5}
-    assert abs(monte_carlo(mock, grid, wrong_prior, injections) - ours).max() > 0.1
     assert abs(monte_carlo(mock, grid, samples, wrong_density) - ours).max() > 0.1
+
+
+def test_the_samples_masses_and_distances_follow_the_likelihood_times_their_prior():
+    """Points from a box are weighed directly. The twin has a prior that lacks a factor dl."""
+    mock, rng, size = ss.mock(RUN), np.random.default_rng(0), 1_000_000
+    event = {name: values[0] for name, values in mock.events.items()}
+    samples = {name: values[0] for name, values in mock.samples(50_000).items()}
+    log_mass = np.log(event["chirp_mass"]) + rng.normal(0, 0.08 * 8 / event["snr"], size)
+    ratio, theta = rng.uniform(0.05, 1, size), rng.beta(2, 4, size)
+    d = rng.uniform(0, 1.2 * samples["dl"].max(), size)
+    mass_1 = np.exp(log_mass) * (1 + ratio) ** 0.2 / ratio**0.6
+    snr = theta * plain_run.best_snr(np.exp(log_mass), d, plain_run.O5)
+    misfit = (snr - event["snr"]) ** 2 + ((theta - event["theta"]) * event["snr"] / (0.21 * 8)) ** 2
+    weight = np.exp(-misfit / 2) * mass_1**2 * d**2
+    for name, values in (("dl", d), ("mass_1", mass_1), ("mass_2", mass_1 * ratio)):
+        assert samples[name].mean() == pytest.approx(np.average(values, weights=weight), rel=0.01)
+    assert samples["dl"].mean() != pytest.approx(np.average(d, weights=weight / d), rel=0.02)
 
 
 def test_the_samples_positions_follow_the_likelihood_of_their_pixels():

@@ -99,11 +99,14 @@ class Mocks:
         seen = survey_galaxies(survey, setting.truth, observed=True)
         at_zero = self.campaign.limit(self.campaign.entry(setting.los), 0)
         galaxies = catalog.as_observed(seen, seen.columns["z_observed"], at_zero, setting.analysis)
-        smooth = survey.smooth_hosts(
-            setting.truth, setting.analysis, setting.analysis.f_rate
-        )
+        smooth = survey.smooth_hosts(setting.truth, setting.analysis, setting.analysis.f_rate)
         footprint = survey.catalog.footprint
-        return galaxies, catalog.unlisted_on_the_sky(smooth.hosts if smooth else None), footprint.area_deg2, footprint
+        return (
+            galaxies,
+            catalog.unlisted_on_the_sky(smooth.hosts if smooth else None),
+            footprint.area_deg2,
+            footprint,
+        )
 
     def _lines_of_sight(self, setting: Setting) -> tuple[Columns, Columns, float | None, None]:
         """One line of sight, or all the members of an isotropic one."""
