@@ -134,8 +134,10 @@ def test_monte_carlo_on_samples_and_injections_converges_to_our_posterior(tmp_pa
     assert (fine**2).mean() < (rough**2).mean() / 10
 
     samples, injections = mock.samples(10_000), mock.injections(100_000)
-    wrong_density = injections | {"density": injections["density"] * injections["dl"] ** 0.5}
-    assert abs(monte_carlo(mock, grid, samples, wrong_density) - ours).max() > 0.1
+    too_heavy = samples | {name: 1.1 * samples[name] for name in ("mass_1", "mass_2")}
+    no_jacobian = injections | {"density": injections["density"] * injections["mass_1"] ** 2}
+    assert abs(monte_carlo(mock, grid, too_heavy, injections) - ours).max() > 0.1
+    assert abs(monte_carlo(mock, grid, samples, no_jacobian) - ours).max() > 0.1
 
 
 def test_the_samples_masses_and_distances_follow_the_likelihood_times_their_prior():
