@@ -116,7 +116,8 @@ class Footprint:
             order, pixels = order - 1, pixels >> 2
             firsts = np.flatnonzero(np.diff(pixels, prepend=-1))
             pixels, counts = pixels[firsts], np.add.reduceat(counts, firsts)
-        grown = np.union1d(pixels, _neighbours(order, pixels))
+        # Asked for counts, NumPy sorts, which for millions of pixels is faster than its hashing.
+        grown, _ = np.unique(np.append(pixels, _neighbours(order, pixels)), return_counts=True)
         surrounded = np.isin(_neighbours(order, grown), grown).all(axis=0)
         return cls.of_pixels(order, grown[surrounded])
 

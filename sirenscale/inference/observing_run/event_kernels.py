@@ -57,6 +57,8 @@ class BlurredMasses(NamedTuple):
     #: The number of entries from one mass node to the next.
     stride: int
     density: Floats
+    #: The greatest density at each entry or at any heavier one.
+    greatest_above: Floats
 
 
 @lru_cache(maxsize=32)
@@ -70,9 +72,12 @@ def blurred_masses(masses: Masses, step: float) -> BlurredMasses:
     offsets = np.arange(-int(20 * blur), int(20 * blur) + 1)
     gaussian = np.exp(-0.5 * (offsets / blur) ** 2)
     blurred = np.convolve(np.interp(points, log_mass, density), gaussian / gaussian.sum())
-    return BlurredMasses(
-        points[0] + spacing * (offsets[0] - 2), spacing, stride, np.pad(blurred, 2)
+    blurred = np.pad(blurred, 2)
+    start, greatest_above = (
+        points[0] + spacing * (offsets[0] - 2),
+        np.maximum.accumulate(blurred[::-1]),
     )
+    return BlurredMasses(start, spacing, stride, blurred, greatest_above[::-1])
 
 
 @dataclass(frozen=True)

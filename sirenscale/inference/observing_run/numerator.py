@@ -89,14 +89,16 @@ class Population:
         step = mass_step(self.detector, level)
         table = blurred_masses(self.masses, step)
         lightest = kernels.log_mass - step * (kernels.shift.shape[1] // 2)
+        lightest = (lightest - table.start) / table.spacing
+        redshifts = _log_stretch(self.cosmology, level, lowest, highest) / table.spacing
         values, totals = sums.numerators(
             sums.sharpen(hosts, starts, taps),
             starts - 2 * margin * np.arange(len(starts)),
             near - lowest,
-            _log_stretch(self.cosmology, level, lowest, highest) / table.spacing,
+            redshifts,
             table.density,
             table.stride,
-            (lightest - table.start) / table.spacing,
+            lightest,
             kernels.mass_weight,
             kernels.shift,
             kernels.curves,
@@ -110,9 +112,12 @@ class Population:
         cut = H0_nodes[-1] - last
         coarse = (cut * 2.0 ** (_BOUND_LEVEL - level)).astype(np.intp) - self._first_node + 3
         nearer = self._nearer[coarse.clip(0, len(self._nearer) - 1)] * (cut > lowest)
-        left_out = totals * np.exp(-(DEVIATIONS[refinement] ** 2) / 2)
+        # In those near hosts, the source is no lighter than this entry of the table.
+        entry = (lightest - redshifts[(cut - lowest).clip(0, len(redshifts) - 1)]).astype(np.intp)
+        nearer *= table.greatest_above[entry.clip(0, len(table.density) - 1)]
+        left_out = totals * table.greatest_above[0] * np.exp(-(DEVIATIONS[refinement] ** 2) / 2)
         left_out += nearer * np.abs(kernels.curves[kernels.starts[1:] - 1])
-        floor = (table.density.max() * left_out + 1e-300)[:, None]
+        floor = (left_out + 1e-300)[:, None]
         values = np.abs(values) + floor
         log_values, share = np.log(values), floor / values
         return EventCurves(log_values, sums.errors(log_values, share), share)
