@@ -115,11 +115,11 @@ def test_with_hosts_everywhere_a_cell_is_plain_quadrature_across_the_footprints_
 
     total = np.append(galaxies["weight"], volume * (4 * np.pi - sky * (z < 1.417)))
     weights = total * direct.psi(every_z)
-    plain = -6 * plain_run.log_denominator(H0, every_z, weights, plain_run.O5, 12, light, 0.25)
+    plain = -6 * plain_run.log_denominator(H0, every_z, weights, plain_run.O5, 12, light)
     shares_outside = []
     for event in events.to_dataframe().to_dict("records"):
         weights = smooth_and_listed(event, bounds, galaxies, z, volume) * direct.psi(every_z)
-        plain += plain_run.log_numerator(event, H0, every_z, weights, plain_run.O5, light, 0.25)
+        plain += plain_run.log_numerator(event, H0, every_z, weights, plain_run.O5, light)
         shares_outside.append(weights[-240:-120].sum() / weights[:-120].sum())
     assert any(0.05 < share < 0.95 for share in shares_outside)
     assert direct.cdf_error(results["log_posterior"], plain, H0) < 1e-3

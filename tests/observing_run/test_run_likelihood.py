@@ -132,10 +132,10 @@ def test_uncertain_redshifts_are_integrated_in_each_galaxys_pixel(mock):
     each = np.exp(-(residual**2) / 2) / (1 + z) * direct.volume(z)
     each *= sky["weights"][:, None] / each.sum(axis=1, keepdims=True)
     detector, masses = model["detector"], model["masses"]
-    plain = -4 * plain_run.log_denominator(points, z, each.sum(axis=0), detector, 12, masses, 0.25)
+    plain = -4 * plain_run.log_denominator(points, z, each.sum(axis=0), detector, 12, masses)
     for event in pd.DataFrame(events).to_dict("records"):
         nearby = plain_run.sky_factor(event, sky["ra"], sky["dec"]) @ each
-        plain += plain_run.log_numerator(event, points, z, nearby, detector, masses, 0.25)
+        plain += plain_run.log_numerator(event, points, z, nearby, detector, masses)
     assert direct.cdf_error(ours, plain, points) < 1e-3
     assert direct.cdf_error(ss.log_likelihood(events, points, **sky, **model), plain, points) > 0.01
 
