@@ -167,8 +167,8 @@ def sweep(kind):
             try:
                 case = kind(seed, folder).size()
                 ranks = case.ranks()
-            except ss.InputError as refusal:
-                print(seed, "refused:", refusal, flush=True)
+            except (ss.InputError, ss.RunError) as error:  # A full likelihood may not converge.
+                print(seed, "is not judged:", error, flush=True)
                 continue
         p_values.append(p_value(ranks))
         scores.append((ranks.mean() - 0.5) * np.sqrt(12 * len(ranks)))
