@@ -6,7 +6,7 @@ come in pieces that fit in memory.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,13 +55,6 @@ class MockSky:
     @cached_property
     def _distance(self) -> Floats:
         return MICE_COSMOLOGY.comoving_distance(self._z)
-
-    @cached_property
-    def _box(self) -> "DensityBox":
-        from sirenscale.universes.density_box import DensityBox
-
-        bias = self.universe.populations.bias
-        return DensityBox.draw(Clustered.amplitude, bias, self.field_rng())
 
     def _seen_density(self, limit: MagnitudeLimit | None) -> Floats:
         """The mean number per (Mpc/h)³ that is brighter than the limit, as (population, z)."""
@@ -148,7 +141,9 @@ class MockSky:
             return np.asarray(np.interp(distance, self._distance, density, left=0, right=0))
 
         def slabs() -> Iterator[Floats]:
-            for distance, vectors in self._box.sample(population, at, *self._range, self.cap, rng):
+            for distance, vectors in _box_of(self).sample(
+                population, at, *self._range, self.cap, rng
+            ):
                 directions = hp.vec2pix(2**FINEST_ORDER, *vectors, nest=True)
                 yield np.array([distance, directions])[:, self.footprint.contains(directions)]
 
@@ -159,6 +154,14 @@ class MockSky:
     @property
     def _range(self) -> tuple[float, float]:
         return float(self._distance[0]), float(self._distance[-1])
+
+
+@lru_cache(maxsize=1)
+def _box_of(sky: MockSky) -> "DensityBox":
+    """A box takes 130 MB, and a study may have hundreds of skies, so only the latest is kept."""
+    from sirenscale.universes.density_box import DensityBox
+
+    return DensityBox.draw(Clustered.amplitude, sky.universe.populations.bias, sky.field_rng())
 
 
 def _joined(slabs: Iterable[Floats]) -> Iterator[Floats]:

@@ -1,7 +1,11 @@
 """Surveys from a study file: their footprints, their pieces, their limits and their set-up."""
 
+import gc
+import sys
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from mocks import run
 
@@ -171,3 +175,14 @@ def test_a_limit_that_hides_every_galaxy_leaves_the_smooth_hosts(tmp_path):
     study = UNIFORM | {"truth": {"mag_limit": 5, "redshift_error": ["none", "gair"]}}
     assert run(study, tmp_path)["rank"].notnull().all()
     assert ss.galaxies(study).sizes["galaxy"] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="psutil lists mapped files only on Linux")
+def test_a_finished_run_holds_none_of_its_scratch_files(tmp_path):
+    gc.disable()
+    try:
+        run(UNIFORM, tmp_path)
+        held = [each.path for each in psutil.Process().memory_maps()]
+    finally:
+        gc.enable()
+    assert [path for path in held if str(tmp_path) in path] == []

@@ -57,7 +57,7 @@ def survey(tmp_path_factory):
     catalogs = {
         "uniform": partial(mock, "uniform", 0.2),
         "clustered": partial(mock, "clustered", 0.2),
-        "complete file": partial(file, np.inf, 0.002),
+        "complete file": partial(file, np.inf, 0.01),
         "thinning file": partial(file, 19.5, 0.2),
     }
     return cache(lambda name: Survey(name, catalogs[name](), scratch, limit, seeds.generator))
@@ -132,7 +132,7 @@ def per_volume(density, order, pixel):
 
 @pytest.mark.parametrize(
     ("name", "mag_limit", "tolerance"),
-    [("uniform", 19.5, 0.05), ("complete file", np.inf, 0.25), ("thinning file", np.inf, 0.08)],
+    [("uniform", 19.5, 0.05), ("complete file", np.inf, 0.12), ("thinning file", np.inf, 0.08)],
 )
 def test_the_density_of_hosts_has_no_step_or_gap_on_either_side_of_the_edge(
     survey, name, mag_limit, tolerance

@@ -1,5 +1,6 @@
 """One chunk of the cube in memory: what it lacks, and filling that in."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -65,7 +66,10 @@ class Workspace:
         from sirenscale.study.observing_runs import ObservingRuns
         from sirenscale.study.surveys import Surveys
 
-        return ObservingRuns(Surveys(self.sky, ScratchFolder(self._staging)))
+        scratch = ScratchFolder(self._staging)
+        # Caches may outlive the run, and a deleted file keeps its disk space while it is mapped.
+        weakref.finalize(self, scratch.mapped.clear)
+        return ObservingRuns(Surveys(self.sky, scratch))
 
     @cached_property
     def pipelines(self) -> PipelineCalls:
