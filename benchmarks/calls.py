@@ -30,6 +30,13 @@ class Luminous(ss.HostModel):
         return 10 ** (-0.4 * (galaxies["abs_mag"] + 20))
 
 
+class Instant(ss.Pipeline):
+    """A user's own pipeline, which takes no time."""
+
+    def log_likelihood(self, mock: ss.Mock, H0):
+        return -0.5 * ((H0 - 70) / 10) ** 2
+
+
 def table(beside, floor, cases):
     for case, call in cases.items():
         row(case, best(call), beside, floor)
@@ -136,6 +143,7 @@ def on_a_store(study, store, los):
         "`verify`": partial(ss.verify, store),
         "`galaxies`": partial(ss.galaxies, store, los),
         "`events`": partial(ss.events, store, los, 1550),
+        "`mock`": partial(ss.mock, store, los, 1550),
     }
     table("a bare read of the store", bare_read(store), cases)
 

@@ -69,6 +69,10 @@ def on_a_store(study, store):
         "`budget`": ("budget", store),
     }.items():
         row(case, best(partial(command, *arguments)), "imports", imports())
+    los = ss.open_results(store)["los"].values[0]
+    select = "--select", f"los={los}", "--select", "threshold=1550"
+    exported = command("export", store, "-o", store.with_suffix(".mock"), *select)
+    row("`export`", exported.seconds, "imports", imports())
     floor = imports() + bare_read(store, "c.*")
     for case, arguments in {
         "`verify`": ("verify", store),

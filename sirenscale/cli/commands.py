@@ -279,6 +279,32 @@ def report(
 
 
 @app.command()
+def export(
+    store: Annotated[str, Argument(metavar="STORE", help="A store, or a study file.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="A new folder.")],
+    select: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=LABEL", help="Which mock, such as realization=3 or threshold=12."),
+    ] = None,
+    layout: Annotated[
+        Literal["sirenscale", "chimera", "icarogw", "gwcosmo"],
+        Option(help="Whose names and units the files have."),
+    ] = "sirenscale",
+    samples: Annotated[int, Option(help="Posterior samples of each event.")] = 5000,
+    injections: Annotated[int, Option(help="Found injections.")] = 200_000,
+) -> None:
+    """Write one mock's events, samples, injections and catalogue as files, with the truth apart."""
+    from sirenscale.api import export
+    from sirenscale.cli.tables import read_labels
+
+    labels: dict[str, str | int] = {**read_labels(select or [], "--select")}
+    if (number := str(labels.get("realization"))).isdecimal():
+        labels["realization"] = int(number)
+    export.export(store, output, labels, layout, samples, injections)
+    log.info("Wrote %s. For a blind test, hand out only its folder mock.", output)
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of study files, for editors."""
     from sirenscale.study.schema import Study

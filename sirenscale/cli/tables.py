@@ -31,15 +31,20 @@ def print_budget(
     store: str, pooled: list[str], format: str, reference: list[str], near: float | None
 ) -> None:
     """`reference` holds texts such as "f_rate=fiducial"."""
+    labels = read_labels(reference, "--reference")
+    _print(budget(load_variables(store, TABLE_INPUTS), labels or None, pooled, near=near), format)
+
+
+def read_labels(texts: list[str], option: str) -> dict[str, str]:
+    """The labels, by axis, that were given to an `option` as AXIS=LABEL."""
     labels = {}
-    for text in reference:
+    for text in texts:
         axis, equals, label = text.partition("=")
         if not equals:
-            raise InputError(
-                f"--reference takes AXIS=LABEL, such as f_rate=fiducial, not {text!r}."
-            )
-        labels[axis.strip()] = label.strip()
-    _print(budget(load_variables(store, TABLE_INPUTS), labels or None, pooled, near=near), format)
+            raise InputError(f"{option} takes AXIS=LABEL, such as f_rate=fiducial, not {text!r}.")
+        if labels.setdefault(axis.strip(), label.strip()) != label.strip():
+            raise InputError(f"{option} gives {axis.strip()} twice. Give one label for each axis.")
+    return labels
 
 
 def print_measurement(measured: xr.Dataset, format: str) -> None:
