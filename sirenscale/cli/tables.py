@@ -37,7 +37,7 @@ def print_budget(
 
 def read_labels(texts: list[str], option: str) -> dict[str, str]:
     """The labels, by axis, that were given to an `option` as AXIS=LABEL."""
-    labels = {}
+    labels: dict[str, str] = {}
     for text in texts:
         axis, equals, label = text.partition("=")
         if not equals:
