@@ -33,12 +33,17 @@ def plugins(study: Study) -> list[HostTable]:
     return [table for table in tables if table.plugin]
 
 
+def plugin_title(plugin: str | None) -> str:
+    """What a plugin is called among the hashes, and so in messages."""
+    return f"the plugin {plugin}"
+
+
 def code_hashes(campaign: Campaign) -> dict[str, str]:
     """A hash of each plugin's source, and of a small draw from the built-in universe."""
-    hashes = {f"the plugin {own.plugin}": own.code_hash() for own in plugins(campaign.study)}
+    hashes = {plugin_title(own.plugin): own.code_hash() for own in plugins(campaign.study)}
     for table in campaign.study.models_in_use("pipeline").values():
         _, pipeline = next(table.models())
-        hashes[f"the plugin {pipeline.plugin}"] = pipeline.code_hash()
+        hashes[plugin_title(pipeline.plugin)] = pipeline.code_hash()
     for universe in {campaign.universe(entry) for entry in campaign.study.los} - {None}:
         assert universe is not None
         # A small draw shows any change to the generator or to NumPy's, but not rounding.

@@ -188,6 +188,26 @@ def test_changed_code_or_arguments_do_not_resume_a_store(module, tmp_path):
         run(settings | {"realizations": 8}, tmp_path)
 
 
+@pytest.mark.usefixtures("untimed")
+def test_code_that_is_edited_during_a_run_gives_no_results(module, tmp_path):
+    """This pipeline edits its own file and dies, so the next process would import the new code."""
+    edit = "open(__file__, 'a').write('#'); __import__('os')._exit(1)\n        return result"
+    module.write_text(module.read_text().replace("return result", edit))
+    with pytest.raises(ss.RunError, match="2 of 2 posteriors failed"):
+        run(study("", 2) | {"pipeline": {"own": {"plugin": "my_pipeline:DirectSum"}}}, tmp_path)
+    assert "file has changed" in ss.status(tmp_path / "store.zarr")["failures"][1]["error"]
+
+
+@pytest.mark.usefixtures("module", "untimed")
+def test_a_pipeline_can_be_added_to_a_store_and_runs_on_workers(tmp_path):
+    settings = study("", 20) | {"pipeline": {"own": {"plugin": "my_pipeline:DirectSum"}}}
+    ours = run(settings | {"analysis": {}}, tmp_path)["rank"].squeeze()
+    both = settings | {"analysis": {"pipeline": ["sirenscale", "own"]}}
+    ranks = ss.run(both, tmp_path / "store.zarr", workers=2, progress=False)["rank"].squeeze()
+    np.testing.assert_array_equal(ranks.sel(pipeline="sirenscale"), ours)
+    np.testing.assert_allclose(ranks.sel(pipeline="own"), ours, atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -196,6 +216,7 @@ def test_changed_code_or_arguments_do_not_resume_a_store(module, tmp_path):
         (study("Unfinished"), "lacks a method log_likelihood"),
         (study("Slow", seconds=1, time_out=5), "refused its arguments.*time_out"),
         (study("Slow", seconds=1, timeout=0), "timeout: should be greater"),
+        (study("Slow", seconds=1) | {"events": {"n_bright": 1}}, "only dark sirens"),
         (study("Slow", seconds=1) | {"H0": {"points": 5}}, "H0.points must be at least 11"),
         (study("Slow", seconds=1) | {"analysis": {"pipeline": "onw"}}, "Did you mean 'own'"),
         (

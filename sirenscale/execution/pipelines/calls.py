@@ -1,6 +1,6 @@
 """A worker's calls of the pipelines in a study."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from sirenscale.execution.pipelines.server import Call
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import OutsidePipeline
 from sirenscale.pipelines.posterior import posterior_from
+from sirenscale.store.fingerprints import plugin_title
 from sirenscale.study import seeds
 from sirenscale.study.cube import Labels
 
@@ -17,8 +18,9 @@ from sirenscale.study.cube import Labels
 class PipelineCalls:
     """Keeps each pipeline's process from one task to the next, and replaces one that has died."""
 
-    def __init__(self, mocks: Mocks) -> None:
-        self._mocks = mocks
+    def __init__(self, mocks: Mocks, code: Mapping[str, str]) -> None:
+        """`code` has the hashes that the store has recorded."""
+        self._mocks, self._code = mocks, code
         #: Each pipeline's process, with the setting that it was last given.
         self._running: dict[OutsidePipeline, tuple[PipelineProcess, Setting]] = {}
 
@@ -31,7 +33,8 @@ class PipelineCalls:
 
         process, known = self._running.get(choice, (None, None))
         if process is None or not process.is_alive:
-            process, known = PipelineProcess(choice), None
+            code = self._code[plugin_title(choice.plugin)]
+            process, known = PipelineProcess(choice, code), None
         shared = None if setting == known else self._mocks.without_events(setting)
         self._running[choice] = process, setting
         log_likelihood = yield from process.log_likelihood(Call(shared, events, seed, H0))

@@ -21,14 +21,14 @@ _MOST_CHARACTERS = 3000
 class PipelineProcess:
     """The process ends with this object, or with the worker, however that ends."""
 
-    def __init__(self, choice: OutsidePipeline) -> None:
+    def __init__(self, choice: OutsidePipeline, code: str) -> None:
         self._choice, self._child = choice, ChildProcess("sirenscale.execution.pipelines.server")
         self._last_words = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process
         self._kill = weakref.finalize(self, self._child.kill)
         weakref.finalize(self, self._last_words.close)
         with suppress(ConnectionError):  # The first call reports it.
             send_handle(self._child.pipe, self._last_words.fileno(), self._child.process.pid)
-            self._child.pipe.send(choice)
+            self._child.pipe.send((choice, code))
 
     @property
     def is_alive(self) -> bool:

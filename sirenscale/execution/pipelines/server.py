@@ -2,7 +2,6 @@
 
 import faulthandler
 import os
-import pkgutil
 import select
 import signal
 import threading
@@ -15,10 +14,12 @@ from multiprocessing.reduction import recv_handle
 
 import numpy as np
 
+from sirenscale.errors import RunError
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import OutsidePipeline
 from sirenscale.pipelines.mock import Columns, Mock
 from sirenscale.pipelines.pipeline import Pipeline
+from sirenscale.study.plugins import code_hash, plugin_class
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Server:
     """Keeps a pipeline, and what it has prepared, from one call to the next.
 
     A step that passes its timeout ends the process, after its traceback has been written to the
-    file descriptor `last_words`.
+    file descriptor `last_words`. `code` is the hash of the plugin that the store has recorded.
     """
 
-    def __init__(self, choice: OutsidePipeline, last_words: int) -> None:
-        self._choice, self._last_words = choice, last_words
+    def __init__(self, choice: OutsidePipeline, code: str, last_words: int) -> None:
+        self._choice, self._code, self._last_words = choice, code, last_words
         self._pipeline: Pipeline | None = None
         self._is_prepared = False
 
@@ -50,7 +51,10 @@ class Server:
             self._shared, self._is_prepared = call.shared, False
         try:
             if self._pipeline is None:
-                kind = pkgutil.resolve_name(self._choice.plugin)
+                kind = plugin_class(self._choice.plugin, Pipeline)  # type: ignore[type-abstract]
+                # This process may have been started long after the run, in place of one that died.
+                if code_hash(self._choice.plugin, Pipeline) != self._code:
+                    raise RunError("Its file has changed since the run began. Undo that change.")
                 with self._time_limit():
                     self._pipeline = kind(**self._choice.keywords)
             if not self._is_prepared:
@@ -99,6 +103,7 @@ def main(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         last_words = recv_handle(pipe)
         faulthandler.enable(last_words)
-        server = Server(pipe.recv(), last_words)
+        choice, code = pipe.recv()
+        server = Server(choice, code, last_words)
         while True:
             pipe.send(server.answer(pipe.recv()))

@@ -16,12 +16,14 @@ from sirenscale.execution.clusters.child_process import ChildProcess
 from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 from sirenscale.execution.pipelines.mocks import Mocks
 from sirenscale.execution.pipelines.server import Call, Server, end_with
+from sirenscale.pipelines.pipeline import Pipeline
 from sirenscale.store.scratch_folder import ScratchFolder
 from sirenscale.study import ingest
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cost import PipelineSeconds
 from sirenscale.study.cube import Labels
 from sirenscale.study.observing import Observer
+from sirenscale.study.plugins import code_hash
 from sirenscale.study.schema import Study
 from sirenscale.study.sky import Sky
 
@@ -73,7 +75,7 @@ def main(pipe: Connection) -> None:
     mocks, before = Mocks(Observer(sky), runs), None
     choice = campaign.models.analysis(cell).pipeline
     assert choice is not None
-    server = Server(choice, os.open(os.devnull, os.O_WRONLY))
+    server = Server(choice, code_hash(choice.plugin, Pipeline), os.open(os.devnull, os.O_WRONLY))
     with suppress(InputError):
         for realization in (0, 1):
             setting, events = mocks.setting(cell, realization), mocks.events(cell, realization)

@@ -46,7 +46,7 @@ class Workspace:
         self.observer, self.stored_H0 = Observer(self.sky), H0Points(self.campaign.cube.H0)
         names = variables.cell_variables(self.campaign) + variables.line_variables(self.campaign)
         self.arrays = {name: open_array(writer, name) for name in names}
-        self._staging = writer.staging
+        self._staging, self._code = writer.staging, manifest.code
         counts = {los: held.count for los, held in manifest.holdings.items()}
         self._sizes = cost.sky_sizes(self.campaign, counts)
         self._costs: dict[object, cost.Cost] = {}
@@ -74,7 +74,7 @@ class Workspace:
     @cached_property
     def pipelines(self) -> PipelineCalls:
         runs = self.runs if self.campaign.study.has_detector else None
-        return PipelineCalls(Mocks(self.observer, runs))
+        return PipelineCalls(Mocks(self.observer, runs), self._code)
 
     def experiment(
         self, cell: Labels, realizations: Ints, thresholds: Sequence[float], n_gw: Sequence[int]
