@@ -19,7 +19,7 @@ from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import GIVEN_WEIGHT, HostModel, Plugin, hashable
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
 from sirenscale.physics.ranges import gathered
-from sirenscale.study import quantities, schema
+from sirenscale.study import quantities, schema, sections
 from sirenscale.study.key_fields import one_value
 from sirenscale.study.models import DetectorTable
 from sirenscale.study.ranges import number_or_range
@@ -42,14 +42,14 @@ _UNITS = {
 class Circumstances(Table):
     """The arguments that in a study come from other tables than [analysis]."""
 
-    sigma_dl: schema.SigmaDl = detectors.PAPERS_DETECTOR.sigma_dl
-    threshold: schema.Threshold = schema.DISTANCE_THRESHOLD
+    sigma_dl: sections.SigmaDl = detectors.PAPERS_DETECTOR.sigma_dl
+    threshold: sections.Threshold = sections.DISTANCE_THRESHOLD
     detector: str | DetectorTable = "distance"
     mag_limit: one_value(replace(TRUTH["mag_limit"], words={})) | None = None  # type: ignore[valid-type]
-    area_deg2: schema.Area | None = None
+    area_deg2: sections.Area | None = None
     k_correction: list[Real] | None = None
-    depth: schema.Redshift | None = None
-    catalog_Om0: schema.Density | None = None
+    depth: sections.Redshift | None = None
+    catalog_Om0: sections.Density | None = None
     seed: int = 0
 
 
@@ -107,9 +107,9 @@ def _for_observing_run(options: Circumstances) -> Circumstances:
             "sigma_dl does not go with a detector, where each event's error follows from its SNR."
         )
     if "threshold" not in options.model_fields_set:
-        return options.model_copy(update={"threshold": schema.SNR_THRESHOLD})
+        return options.model_copy(update={"threshold": sections.SNR_THRESHOLD})
     try:
-        schema.require_snr(options.threshold, "threshold")
+        sections.require_snr(options.threshold, "threshold")
     except ValueError as error:
         raise InputError(f"{error}.") from None
     return options

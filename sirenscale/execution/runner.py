@@ -27,7 +27,8 @@ from sirenscale.store.tiling import Index
 from sirenscale.store.variables import lost
 from sirenscale.study.cube import describe
 from sirenscale.study.load import StudyLike, load_study
-from sirenscale.study.schema import Study, as_list
+from sirenscale.study.schema import Study
+from sirenscale.study.sections import as_list
 
 if TYPE_CHECKING:
     import xarray as xr

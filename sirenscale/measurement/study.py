@@ -18,7 +18,8 @@ from sirenscale.physics.detectors import BUILT_IN as DISTANCE_DETECTORS
 from sirenscale.study import load
 from sirenscale.study.file_keys import File
 from sirenscale.study.key_fields import Name
-from sirenscale.study.schema import SNR_THRESHOLD, Study, as_list
+from sirenscale.study.schema import Study
+from sirenscale.study.sections import SNR_THRESHOLD, as_list
 from sirenscale.study.validation import Axis, Table, between, explain, known, spelling
 
 RealStudyLike = Mapping[str, Any] | str | os.PathLike[str]

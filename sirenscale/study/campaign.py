@@ -14,7 +14,8 @@ from sirenscale.study.cube import Cube, Label, Labels
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import ResolvedLineOfSight, expand
 from sirenscale.study.ranges import is_range, ranges_in
-from sirenscale.study.schema import LineOfSight, Study
+from sirenscale.study.schema import Study
+from sirenscale.study.sections import LineOfSight
 from sirenscale.universes.built_in import UNIVERSES, Universe
 
 

@@ -10,7 +10,7 @@ from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import study_key
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import area_deg2
-from sirenscale.study.schema import CatalogTable, LineOfSight
+from sirenscale.study.sections import CatalogTable, LineOfSight
 
 MAX_POSTERIORS = 10**10
 #: The most combinations of all settings but threshold and n_gw.

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH
-from sirenscale.study.schema import BASELINE, Study, as_list
+from sirenscale.study.schema import BASELINE, Study
+from sirenscale.study.sections import as_list
 from sirenscale.study.sweeps import Sweep
 
 Label = str | float | int | bool

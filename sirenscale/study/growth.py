@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import ALWAYS, Cube, followed, settings, study_key
-from sirenscale.study.schema import NAMED_TABLES, Study, as_list
+from sirenscale.study.schema import NAMED_TABLES, Study
+from sirenscale.study.sections import as_list
 from sirenscale.study.selection import equivalent_label
 from sirenscale.study.validation import explain
 

@@ -19,7 +19,7 @@ from sirenscale.study.campaign import Campaign
 from sirenscale.study.file_keys import Bounds
 from sirenscale.study.file_paths import matching_files, require_files
 from sirenscale.study.lines_of_sight import cap, pixels
-from sirenscale.study.schema import LineOfSight
+from sirenscale.study.sections import LineOfSight
 
 #: The most galaxies in one survey of a study with a detector. While they are binned, a process
 #: maps 12 bytes of each into its memory, so this keeps it under 4 GB.

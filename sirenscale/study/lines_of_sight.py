@@ -13,7 +13,8 @@ from sirenscale.errors import InputError
 from sirenscale.physics.footprint import Cap
 from sirenscale.study import seeds
 from sirenscale.study.file_paths import is_pattern, matching_files, require_files
-from sirenscale.study.schema import MAX_LINES, LineOfSight, Study
+from sirenscale.study.schema import Study
+from sirenscale.study.sections import MAX_LINES, LineOfSight
 
 #: The centre of a built-in survey that gives only its area, as (ra, dec) in degrees.
 DEFAULT_CENTRE = (180.0, 30.0)

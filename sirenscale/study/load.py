@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from sirenscale.errors import InputError, suggest
-from sirenscale.study.schema import Origin, Study, as_list
+from sirenscale.study.schema import Origin, Study
+from sirenscale.study.sections import as_list
 from sirenscale.study.validation import explain
 
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sirenscale.physics.assumptions import FOLLOW
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Cube, Label, coordinate, followed
-from sirenscale.study.schema import as_list
+from sirenscale.study.sections import as_list
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -12,7 +12,7 @@ from sirenscale.study import ingest, seeds
 from sirenscale.study.campaign import Campaign
 from sirenscale.study.cube import Label
 from sirenscale.study.lines_of_sight import cap
-from sirenscale.study.schema import LineOfSight
+from sirenscale.study.sections import LineOfSight
 from sirenscale.universes.built_in import Clustered, Universe
 from sirenscale.universes.three_dimensions import MockSky
 
