@@ -22,6 +22,8 @@ _LEAST_WIDTH = 0.5
 # This far below its peak, L is zero in double precision. Some codes write -1e308 for -inf, and a
 # polynomial through such a value would swing wildly.
 _ZERO = -745.0
+# Beyond this, rounding hides the shape of ln L, and a curve of -1e308 would pass for a flat one.
+_LARGEST = 1e13
 
 
 def posterior_from(log_likelihood: Floats, H0: Floats, H0_true: float) -> dict[str, Floats]:
@@ -59,8 +61,13 @@ def _require_curve(values: Floats, H0: Floats) -> None:
                 f"The pipeline returned {name} at {wrong.sum()} of {len(H0)} values of H0, first "
                 f"at {H0[wrong][0]:g}. Where the likelihood is zero, return -inf."
             )
-    if np.isneginf(values).all():
-        raise InputError("The pipeline returned -inf at every H0, so there is no posterior.")
+    if abs(values.max()) > _LARGEST:
+        raise InputError(
+            f"The pipeline returned {values.max():.3g} or less at every H0, so there is no "
+            "posterior. One event with no possible host is enough for that."
+            if values.max() < 0
+            else f"The pipeline returned {values.max():.3g}, which is too large to be ln L."
+        )
 
 
 def _change_without_half(log_p: Floats) -> float:
