@@ -1,6 +1,7 @@
 from .api.draws import events as events
 from .api.draws import galaxies as galaxies
 from .api.draws import mock as mock
+from .api.joint import joint_posterior as joint_posterior
 from .api.likelihoods import detection_probability as detection_probability
 from .api.likelihoods import log_likelihood as log_likelihood
 from .api.likelihoods import redshift_density as redshift_density
@@ -22,6 +23,7 @@ from .physics.hosts import HostModel as HostModel
 from .pipelines.mock import Mock as Mock
 from .pipelines.pipeline import Pipeline as Pipeline
 from .plots.bias import plot_bias as plot_bias
+from .plots.corner import plot_corner as plot_corner
 from .plots.inputs import plot_events as plot_events
 from .plots.inputs import plot_galaxies as plot_galaxies
 from .plots.measurement import plot_analyses as plot_analyses

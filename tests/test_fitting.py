@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from mocks import run, uniformity
+from typer.testing import CliRunner
 
 import sirenscale as ss
+from sirenscale.cli.commands import app
 from sirenscale.execution.plan import make_plan
 from sirenscale.study import models
 from sirenscale.study.ranges import PARAMETERS
@@ -114,3 +117,81 @@ COSMOLOGY = {"Om0": span(0.1, 0.5), "w0": span(-2, -0.5), "Xi0": span(0.5, 2)}
 def test_a_range_that_cannot_work_is_refused(study, message):
     with pytest.raises(ss.InputError, match=message):
         make_plan(study)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """Xi0 is drawn, gamma is fixed in the truth, and one variant does not fit Xi0."""
+    study = PAPERS | {
+        "realizations": 150,
+        "events": PAPERS["events"] | {"n_gw": [30, 100], "n_bright": 10},
+        "f_rate": {"free": {"gamma": span(-3, 6)}},
+        "truth": {"f_rate": "no_luminosity", "Xi0": span(0.5, 2.5)},
+        "variant": {
+            "hosts": {"f_rate": "fiducial"},
+            "rate": {"f_rate": "free", "Xi0": 1},
+            "sharp": {"sigma_dl": 0.05},
+        },
+    }
+    folder = tmp_path_factory.mktemp("fitted")
+    run(study, folder)
+    return folder / "store.zarr"
+
+
+def test_the_diagnostics_judge_a_parameter(store):
+    results = ss.open_results(store)
+    table = ss.summary(results.sel(n_gw=100), parameter="Xi0").set_index("variant")
+    assert list(table.index) == ["baseline", "hosts", "sharp"]
+    assert table["verdict"]["baseline"] == "calibrated"
+    assert table["verdict"]["sharp"] != "calibrated"
+    assert "unfinished" not in table
+    cells = results.sel(n_gw=100).squeeze().load()
+    error = (cells["mean_Xi0"] - cells["Xi0_true"]).mean("realization")
+    assert table["bias"]["hosts"] == pytest.approx(error.sel(variant="hosts").item(), rel=1e-4)
+    budget = ss.budget(results, parameter="Xi0").set_index("variant")
+    expected = error.sel(variant="hosts") - error.sel(variant="baseline")
+    assert budget["shift"]["hosts"] == pytest.approx(expected.item(), rel=1e-3)
+    assert ss.bias(results, parameter="Xi0")["bias"].attrs["long_name"] == "bias of Xi0"
+
+    fixed = ss.summary(results, parameter="gamma")
+    assert set(fixed["verdict"]) == {"no verdict"}
+    assert (fixed["edge_pull"] < 0).all()  # The true 1.82 lies above the middle of the range.
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda own: ss.summary(own, parameter="xi0"), "Xi0"),
+        (lambda own: ss.pp(own.sel(variant="rate"), parameter="Xi0"), "No selected cell"),
+        (lambda own: ss.coverage(own, interval="hpd", parameter="Xi0"), "central"),
+    ],
+)
+def test_a_parameter_that_cannot_be_judged_is_refused(store, call, message):
+    with pytest.raises(ss.InputError, match=message):
+        call(ss.open_results(store))
+
+
+def test_plots_commands_and_the_report_name_the_parameter(store, tmp_path):
+    results = ss.open_results(store).load()
+    for plot in (ss.plot_pp, ss.plot_bias, ss.plot_precision, ss.plot_budget, ss.plot_shift):
+        texts = [own.get_text() for own in plot(results, parameter="Xi0").findobj(Text)]
+        assert any(r"\Xi_0" in text for text in texts), plot
+    command = CliRunner().invoke
+    assert " rate " not in command(app, ["budget", str(store), "--parameter", "Xi0"]).stdout
+    assert " rate " in command(app, ["budget", str(store)]).stdout
+    command(app, ["report", str(store), "--parameter", "Xi0", "-o", str(tmp_path / "page.html")])
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "estimate of Xi0" in page
+    assert "estimate of H0" not in page
+
+
+@pytest.mark.parametrize("variant", ["baseline", "rate"])
+def test_the_joint_posterior_has_the_stored_moments(store, variant):
+    joint = ss.joint_posterior(store, realization=3, variant=variant)
+    cell = ss.open_results(store).sel(realization=3, variant=variant, n_gw=100).squeeze().load()
+    assert joint.dims == ("H0", "Xi0" if variant == "baseline" else "gamma")
+    for name, suffix in zip(joint.dims, ("", f"_{joint.dims[1]}"), strict=True):
+        mean = (joint * joint[name]).integrate(list(joint.dims))
+        assert abs(mean - cell[f"mean{suffix}"]) < 0.01 * cell[f"std{suffix}"]
+        assert joint[f"{name}_true"].item() == pytest.approx(cell[f"{name}_true"].item())
+    assert len(ss.plot_corner(joint).axes) == 3

@@ -31,6 +31,7 @@ from sirenscale.study.sky import Sky
 
 if TYPE_CHECKING:
     from sirenscale.study.observing_runs import ObservingRuns
+    from sirenscale.execution.tasks.run_experiment import RunExperiment
 
 #: The settings that change the analyst's catalogue, but not the events.
 _OBSERVATION = tuple(f"true_{key}" for key in OBSERVATION_KEYS)
@@ -195,6 +196,27 @@ def _runs(sky: Sky) -> "ObservingRuns":
     from sirenscale.study.observing_runs import ObservingRuns
 
     return ObservingRuns(surveys_of(sky))
+
+
+def experiment_at(
+    store: StudyLike, labels: Mapping[str, Any], realization: int
+) -> tuple[Campaign, dict[str, Any], "Experiment | RunExperiment"]:
+    """The one cell that `labels` pick, by default with the most events, and its experiment."""
+    sky = _sky(store, labels["los"])
+    campaign = sky.campaign
+    counts = {count: max(campaign.cube.values(count)) for count in ("n_gw", "n_bright")}
+    cell = _cell(campaign, {**counts, **labels}, tuple(campaign.cube.axes))
+    cells = (
+        cell,
+        np.array([_realization(campaign, realization)]),
+        [cell["threshold"]],
+        [cell["n_gw"]],
+    )
+    if not campaign.study.has_detector:
+        return campaign, cell, Experiment(Observer(sky), *cells)
+    from sirenscale.execution.tasks.run_experiment import RunExperiment  # It imports numba.
+
+    return campaign, cell, RunExperiment(_runs(sky), *cells)
 
 
 def _distance_events(sky: Sky, cell: Mapping[str, Any], number: Ints, bright: bool) -> xr.Dataset:

@@ -27,6 +27,9 @@ StoreName = Annotated[str, Argument(metavar="STORE", help="The folder that `run`
 TableFormat = Annotated[
     Literal["text", "csv", "markdown", "latex"], Option(help="How to print the table.")
 ]
+Parameter = Annotated[
+    str, Option(metavar="KEY", help="A fitted parameter to take in place of H0, such as Om0.")
+]
 PooledAxes = Annotated[
     list[str] | None, Option(metavar="AXIS", help="Pool over `group`, `los` or another axis.")
 ]
@@ -231,13 +234,14 @@ def summary(
     format: TableFormat = "text",
     csv: Annotated[bool, Option("--csv", help="The same as --format csv.")] = False,
     pool: PooledAxes = None,
+    parameter: Parameter = "H0",
 ) -> None:
     """Print the bias, width, coverage and verdict of each configuration."""
     if csv and format not in ("text", "csv"):
         raise InputError(f"--csv and --format {format} ask for different formats. Give one.")
     from sirenscale.cli.tables import print_summary
 
-    print_summary(store, pool or [], "csv" if csv else format)
+    print_summary(store, pool or [], "csv" if csv else format, parameter)
 
 
 @app.command()
@@ -255,11 +259,12 @@ def budget(
     near: Annotated[
         float | None, Option(metavar="H0", help="Use only realizations near this true H0.")
     ] = None,
+    parameter: Parameter = "H0",
 ) -> None:
     """Rank the analyses by how far they shift H0, and say from how many events that matters."""
     from sirenscale.cli.tables import print_budget
 
-    print_budget(store, pool or [], format, reference or [], near)
+    print_budget(store, pool or [], format, reference or [], near, parameter)
 
 
 @app.command()
@@ -268,13 +273,15 @@ def report(
     output: Annotated[
         Path | None, Option("--output", "-o", help="[default: the store's name, with .html]")
     ] = None,
+    parameter: Parameter = "H0",
 ) -> None:
     """Write the findings, plots and table as one HTML page."""
     from sirenscale.report.page import write_report
     from sirenscale.store.results import open_results
 
-    output = output or Path(f"{Path(store).resolve().name.removesuffix('.zarr')}.html")
-    write_report(open_results(store), output)
+    name = Path(store).resolve().name.removesuffix(".zarr") + f"-{parameter}" * (parameter != "H0")
+    output = output or Path(f"{name}.html")
+    write_report(open_results(store), output, parameter)
     echo(output)
 
 

@@ -11,6 +11,7 @@ from sirenscale.diagnostics.budget import budget
 from sirenscale.diagnostics.cube import TABLE_INPUTS
 from sirenscale.diagnostics.formats import format_table
 from sirenscale.diagnostics.measurement import NOTES, analysis_table, event_table
+from sirenscale.diagnostics.parameters import about, table_inputs
 from sirenscale.diagnostics.summary import summary
 from sirenscale.errors import InputError
 from sirenscale.store.files import local_path
@@ -20,19 +21,24 @@ from sirenscale.store.results import load_variables, open_results
 log = logging.getLogger(__name__)
 
 
-def print_summary(store: str, pooled: list[str], format: str) -> None:
-    if is_measurement(local_path(store)) and not pooled:
+def print_summary(store: str, pooled: list[str], format: str, parameter: str) -> None:
+    if is_measurement(local_path(store)) and not pooled and parameter == "H0":
         print_measurement(open_results(store), format)
         return
-    _print(summary(load_variables(store, TABLE_INPUTS), pooled), format)
+    _print(summary(_load(store, parameter), pooled), format)
 
 
 def print_budget(
-    store: str, pooled: list[str], format: str, reference: list[str], near: float | None
+    store: str,
+    pooled: list[str],
+    format: str,
+    reference: list[str],
+    near: float | None,
+    parameter: str,
 ) -> None:
     """`reference` holds texts such as "f_rate=fiducial"."""
     labels = read_labels(reference, "--reference")
-    _print(budget(load_variables(store, TABLE_INPUTS), labels or None, pooled, near=near), format)
+    _print(budget(_load(store, parameter), labels or None, pooled, near=near), format)
 
 
 def read_labels(texts: list[str], option: str) -> dict[str, str]:
@@ -57,6 +63,12 @@ def print_measurement(measured: xr.Dataset, format: str) -> None:
     for note, meaning in NOTES.items():
         if any(note in notes for notes in analyses["note"]):
             log.info("%s: %s", note.capitalize(), meaning)
+
+
+def _load(store: str, parameter: str) -> xr.Dataset:
+    if parameter == "H0":
+        return load_variables(store, TABLE_INPUTS)
+    return table_inputs(about(open_results(store), parameter)).compute()
 
 
 def _print(table: pd.DataFrame, format: str) -> None:

@@ -20,7 +20,7 @@ from sirenscale.diagnostics.verdicts import ALPHA, CALIBRATED, FAULTS, NO_VERDIC
 
 SIGN_DISAGREES = (
     "Where a verdict and the sign of the bias disagree, most realizations are off to the verdict's "
-    "side, and fewer are off to the other side by more km/s/Mpc."
+    "side, and fewer are off to the other side by more."
 )
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from sirenscale.diagnostics.assessment import to_frame
-from sirenscale.diagnostics.cube import TABLE_INPUTS, required
+from sirenscale.diagnostics.cube import required
 from sirenscale.diagnostics.lazy_arrays import apply
+from sirenscale.diagnostics.parameters import about, table_inputs
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.shifts import Labels, Pairs
 from sirenscale.errors import InputError
@@ -26,6 +27,7 @@ def budget(
     *,
     near: float | None = None,
     within: float | None = None,
+    parameter: str = "H0",
 ) -> pd.DataFrame:
     """A row for each analysis but the reference, with the largest shift in widths first.
 
@@ -33,13 +35,14 @@ def budget(
     the same. `n_gw_limit` is the number of events at which the shift first reaches half a width.
     Where that is beyond the numbers tried it is NaN, and `n_gw_bound` says so, as in "> 1000".
     `changes_sign` is true where the shift is positive for some true H0 and negative for others.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     if "n_gw" not in required(results, "rank").coords:
         raise InputError("A budget needs the labels of n_gw. Select without drop=True.")
     if near is not None and np.ndim(near):
         raise InputError("A budget is taken near one true H0. For several, use ss.shift.")
-    names = [*TABLE_INPUTS, *(["outside"] if "outside" in results else [])]
-    cells = xr.Dataset({name: required(results, name) for name in names}, attrs=results.attrs)
+    cells = table_inputs(results)
     if "n_gw" not in cells.dims:
         cells = cells.assign(
             {name: cells[name].expand_dims("n_gw") for name in ("rank", "mean", "std")}

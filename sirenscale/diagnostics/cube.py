@@ -89,7 +89,18 @@ def study_of(results: xr.Dataset) -> dict[str, Any]:
 
 
 def truth_is_fixed(results: xr.Dataset) -> bool:
-    """Whether the realizations share one true H0. Their ranks then need not be uniform."""
+    """Whether H0 or the judged parameter has one true value. Ranks then need not be uniform."""
+    is_drawn = "true" not in results or results["true"].attrs["drawn_from"] == "prior"
+    return H0_is_fixed(results) or not is_drawn
+
+
+def true_values(results: xr.Dataset) -> xr.Variable:
+    """Those of H0, or of the parameter that is judged in its place."""
+    return required(results, "true" if "true" in results else "H0_true").variable
+
+
+def H0_is_fixed(results: xr.Dataset) -> bool:
+    """Whether the realizations share one true H0."""
     if has_only_ranks(results):
         return False
     if drawn_from := required(results, "H0_true").attrs.get("drawn_from"):
@@ -105,8 +116,8 @@ def prior_range(results: xr.Dataset) -> tuple[float, float]:
 
 
 def prior_width(results: xr.Dataset) -> float:
-    """The standard deviation of the flat prior on H0, in km/s/Mpc."""
-    low, high = prior_range(results)
+    """The standard deviation of the flat prior on H0, or on the parameter that is judged."""
+    low, high = results.attrs.get("parameter_prior") or prior_range(results)
     return float((high - low) / np.sqrt(12))
 
 

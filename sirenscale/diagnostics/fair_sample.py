@@ -13,11 +13,11 @@ import xarray as xr
 
 from sirenscale.diagnostics.cube import (
     has_only_ranks,
+    H0_is_fixed,
     outside_prior,
     prior_range,
     prior_width,
     required,
-    truth_is_fixed,
 )
 from sirenscale.diagnostics.lazy_arrays import masked, zero_after_check
 from sirenscale.diagnostics.pooling import Pooling
@@ -60,7 +60,7 @@ def checked(results: xr.Dataset, pool: Pooling, for_verdicts: bool = False) -> x
     if has_only_ranks(results):
         return results
     truth = required(results, "H0_true").variable
-    if truth_is_fixed(results):
+    if H0_is_fixed(results):
         check = partial(_check_fixed, groups=pool.groups, pools_sky=bool(pool.sky))
         arrays = [truth, _fingerprints(results)]
     else:

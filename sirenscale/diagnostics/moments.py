@@ -5,9 +5,10 @@ from functools import cache, partial
 import numpy as np
 import xarray as xr
 
-from sirenscale.diagnostics.cube import H0_UNITS, finished, prior_range, truth_is_fixed
+from sirenscale.diagnostics.cube import finished, prior_range, true_values, truth_is_fixed
 from sirenscale.diagnostics.fair_sample import checked
 from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described
+from sirenscale.diagnostics.parameters import about, subject
 from sirenscale.diagnostics.pooling import Dims, Pooling
 from sirenscale.numerics.arrays import Floats
 
@@ -50,13 +51,21 @@ def edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Fl
     return pull
 
 
+def _linear_edge_pull(variance: Floats, truth: Floats, prior: tuple[float, float]) -> Floats:
+    """For a likelihood that is Gaussian in the parameter, as it is in H0 over a narrow prior."""
+    low, high = 10_000.0, 10_100.0
+    scale = (high - low) / (prior[1] - prior[0])
+    place = np.round(low + scale * (truth - prior[0]).astype(float), 1)
+    return edge_pull(variance * scale**2, place, (low, high)) / scale
+
+
 def beyond_prior(table: TableColumns) -> xr.Variable:
     """Which rows have a bias, at a fixed true H0, that the prior's pull cannot explain."""
     excess = abs(table["bias"] - table["edge_pull"])
     return excess > _PULL_TOLERANCE * table["width"] + 3 * table["bias_error"]
 
 
-def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
+def bias(results: xr.Dataset, dim: Dims = "realization", *, parameter: str = "H0") -> xr.Dataset:
     """The mean of (posterior mean - true H0), with Monte Carlo errors.
 
     `bias` is in km/s/Mpc, `bias_percent` in per cent of the mean true H0, and `bias_sigma` in
@@ -66,7 +75,9 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
     `edge_pull` is 0. At a fixed true H0 the prior and its edges pull the mean even then:
     `edge_pull` estimates by how much, from the posteriors' width.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     pool = Pooling.of(results, dim)
     cells = finished(checked(results, pool))
     return pool.table(bias_columns(cells, pool) | pool.counts(cells["rank"].variable, cells))
@@ -74,8 +85,9 @@ def bias(results: xr.Dataset, dim: Dims = "realization") -> xr.Dataset:
 
 def bias_columns(cells: xr.Dataset, pool: Pooling) -> TableColumns:
     """The columns of `bias`. The `cells` must have passed through `finished`."""
+    name, units = subject(cells)
     mean, std = cells["mean"].variable, cells["std"].variable
-    shift, error = pool.mean(mean - cells["H0_true"].variable)
+    shift, error = pool.mean(mean - true_values(cells))
     width, width_error = pool.mean(std)
     truth = pool.mean(mean)[0] - shift  # the mean true H0 of these same cells
     in_widths = shift / width
@@ -83,17 +95,20 @@ def bias_columns(cells: xr.Dataset, pool: Pooling) -> TableColumns:
     pull = 0 * width
     if truth_is_fixed(cells):
         variance, _ = pool.mean(std**2)
-        pull = apply(partial(edge_pull, prior=prior_range(cells)), variance, truth)
+        estimate = partial(edge_pull, prior=prior_range(cells))
+        if prior := cells.attrs.get("parameter_prior"):
+            estimate = partial(_linear_edge_pull, prior=prior)
+        pull = apply(estimate, variance, truth)
     return {
-        "bias": described(shift, "bias of H0", H0_UNITS),
-        "bias_error": described(error, "Monte Carlo error", H0_UNITS),
-        "bias_percent": described(100 * shift / truth, "bias of H0", "%"),
+        "bias": described(shift, f"bias of {name}", units),
+        "bias_error": described(error, "Monte Carlo error", units),
+        "bias_percent": described(100 * shift / truth, f"bias of {name}", "%"),
         "bias_percent_error": described(100 * error / truth, "Monte Carlo error", "%"),
-        "bias_sigma": described(in_widths, "bias of H0 in posterior widths"),
+        "bias_sigma": described(in_widths, f"bias of {name} in posterior widths"),
         "bias_sigma_error": described(in_widths_error, "Monte Carlo error"),
-        "width": described(width, "posterior standard deviation", H0_UNITS),
-        "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
+        "width": described(width, "posterior standard deviation", units),
+        "width_error": described(width_error, "Monte Carlo error", units),
         "width_percent": described(100 * width / truth, "posterior standard deviation", "%"),
         "width_percent_error": described(100 * width_error / truth, "Monte Carlo error", "%"),
-        "edge_pull": described(pull, "bias expected from the prior alone", H0_UNITS),
+        "edge_pull": described(pull, "bias expected from the prior alone", units),
     }

@@ -114,6 +114,8 @@ class Pooling:
             reasons["failed"] = failed, "cells whose analysis failed"
         reasons["unfinished"] = xr.Variable((), True), "unfinished cells"
         unexplained, counts = cells.isnull(), {}
+        if "unfitted" in results:
+            unexplained = unexplained & ~results["unfitted"].variable
         for name, (applies, meaning) in reasons.items():
             number = self._count(lambda own: own.sum((-2, -1)), unexplained & applies)
             counts[name] = described(number, f"{meaning}, left out")

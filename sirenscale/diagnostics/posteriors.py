@@ -63,7 +63,11 @@ def reweight(results: xr.Dataset, min: float | None = None, max: float | None = 
     for name, values in cells.items():
         values.attrs = results[name].attrs if name in results else {}
     cells["outside"] = described(outside, "the true H0 is outside the prior")
-    reweighted = results.drop_dims("H0").assign_coords(H0=("H0", grid, results["H0"].attrs))
+    # The other parameters' posteriors would change too, and they are not stored.
+    stale = [name for name in map(str, results) if name.startswith(("rank_", "mean_", "std_"))]
+    reweighted = (
+        results.drop_vars(stale).drop_dims("H0").assign_coords(H0=("H0", grid, results["H0"].attrs))
+    )
     return reweighted.assign(cells).assign_attrs(reweighted=json.dumps({"min": low, "max": high}))
 
 

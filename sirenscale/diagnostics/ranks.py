@@ -22,6 +22,7 @@ from sirenscale.diagnostics.cube import (
 )
 from sirenscale.diagnostics.fair_sample import checked
 from sirenscale.diagnostics.lazy_arrays import TableColumns, apply, described, masked, unstack
+from sirenscale.diagnostics.parameters import about, subject
 from sirenscale.diagnostics.pooling import Dims, Pooling
 from sirenscale.diagnostics.posteriors import highest_density_level
 from sirenscale.errors import InputError, suggest
@@ -31,15 +32,16 @@ from sirenscale.study.quantities import numbers
 SIGMAS = (1, 2, 3)
 
 
-def pp(results: xr.Dataset | ArrayLike, dim: Dims = "realization") -> xr.Dataset:
+def pp(results: xr.Dataset | ArrayLike, dim: Dims = "realization", *, parameter: str = "H0") -> xr.Dataset:
     """PP curves (Perna et al. 2025, Eq. 19): the `fraction` of ranks below each `level`.
 
     A calibrated curve stays between `lower` and `upper` at all levels at once, with the
     probability of 1, 2 or 3 `sigma`. At a fixed true H0 there is no such band, and both are NaN.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
     `results` may also be a plain array of ranks, with one for each realization.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
-    results = as_cube(results)
+    results = about(as_cube(results), parameter)
     pool = Pooling.of(results, dim)
     results = checked(results, pool, for_verdicts=True)
     fraction, tested = _curves(results, pool)
@@ -59,7 +61,11 @@ def pp(results: xr.Dataset | ArrayLike, dim: Dims = "realization") -> xr.Dataset
 
 
 def calibration(
-    results: xr.Dataset | ArrayLike, dim: Dims = "realization", alpha: float = verdicts.ALPHA
+    results: xr.Dataset | ArrayLike,
+    dim: Dims = "realization",
+    alpha: float = verdicts.ALPHA,
+    *,
+    parameter: str = "H0",
 ) -> xr.Dataset:
     """Tests whether the ranks are uniform, and gives each configuration a `verdict`.
 
@@ -70,8 +76,9 @@ def calibration(
 
     At a fixed true H0 ranks need not be uniform, so there is no p-value and no verdict.
     `dim` is as for `pp`, and so is a plain array of ranks.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
-    results = as_cube(results)
+    results = about(as_cube(results), parameter)
     pool = Pooling.of(results, dim)
     results = checked(results, pool, for_verdicts=True)
     columns = mean_rank_columns(results, pool) | verdict_columns(results, pool, alpha)
@@ -82,7 +89,7 @@ def mean_rank_columns(results: xr.Dataset, pool: Pooling) -> TableColumns:
     """The mean rank of `calibration`, with its error."""
     mean, error = pool.mean(results["rank"].variable)
     return {
-        "mean_rank": described(mean, "mean rank of the true H0"),
+        "mean_rank": described(mean, f"mean rank of the true {subject(results).name}"),
         "mean_rank_error": described(error, "Monte Carlo error"),
     }
 
@@ -118,12 +125,16 @@ def coverage(
     levels: float | Sequence[float] = (0.68, 0.9),
     dim: Dims = "realization",
     interval: Literal["central", "hpd"] = "central",
+    *,
+    parameter: str = "H0",
 ) -> xr.Dataset:
     """How often the credible interval of each `level` holds the true H0.
 
     "central" intervals leave out equal tails, and need only the ranks. "hpd" regions are those of
     highest posterior density, and read every posterior. `dim` is as for `pp`.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     pool = Pooling.of(results, dim)
     values = np.atleast_1d(numbers(levels, "levels"))
     if values.ndim > 1 or not values.size or not np.all((values > 0) & (values < 1)):
@@ -131,6 +142,8 @@ def coverage(
     results = checked(results, pool)
     if interval == "central":
         needed = central_level(results)
+    elif interval == "hpd" and "true" in results:
+        raise InputError('Only the posterior of H0 is stored, so use interval="central" here.')
     elif interval == "hpd":
         needed = highest_density_level(results) + 0 * results["rank"].variable  # for its checks
     else:

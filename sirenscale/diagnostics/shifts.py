@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sirenscale.diagnostics.cube import H0_UNITS, finished, prior_range
+from sirenscale.diagnostics.cube import H0_UNITS, finished, prior_range, true_values
 from sirenscale.diagnostics.failures import failed_cells
 from sirenscale.diagnostics.fair_sample import checked
 from sirenscale.diagnostics.lazy_arrays import TableColumns, described, masked
+from sirenscale.diagnostics.parameters import about, subject
 from sirenscale.diagnostics.pooling import Dims, Pooling
 from sirenscale.diagnostics.reference import Reference
 from sirenscale.errors import InputError
@@ -37,6 +38,7 @@ def shift(
     *,
     near: Near = None,
     within: float | None = None,
+    parameter: str = "H0",
 ) -> xr.Dataset:
     """How far each analysis moves H0 from a `reference` analysis of the same events.
 
@@ -48,7 +50,9 @@ def shift(
     `near` keeps only the realizations whose true H0 is `within` so many km/s/Mpc of it, by default
     a sixteenth of the prior's range. A list of values makes the dimension `H0_true`.
     `dim` names what to pool besides the realizations: "los", "group" or any other axis.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     return Pairs.of(results, reference, dim).near(near, within).table()
 
 
@@ -73,7 +77,7 @@ class Pairs:
             raise InputError(f"Cannot pool over {pooled[0]!r}: the shift compares its labels.")
         cells = finished(checked(results, pool))
         # Taking off the true H0 changes nothing within a run, and keeps joined runs comparable.
-        offset = cells["mean"].variable - cells["H0_true"].variable
+        offset = cells["mean"].variable - true_values(cells)
         difference = offset - reference.pick(offset)
         width = 0 * difference + reference.pick(cells["std"].variable)
         if (failed := failed_cells(results)) is not None:
@@ -122,14 +126,15 @@ class Pairs:
         covariance = (sum_error**2 - error**2 - width_error**2) / 2
         ratio = shift / width
         ratio_variance = error**2 - 2 * ratio * covariance + (ratio * width_error) ** 2
+        parameter, units = subject(self.results)
         n = self.pool.draws(self.difference)
         columns = {
-            "shift": described(shift, "shift of H0", H0_UNITS),
-            "shift_error": described(error, "Monte Carlo error", H0_UNITS),
-            "shift_sigma": described(ratio, "shift of H0 in posterior widths"),
+            "shift": described(shift, f"shift of {parameter}", units),
+            "shift_error": described(error, "Monte Carlo error", units),
+            "shift_sigma": described(ratio, f"shift of {parameter} in posterior widths"),
             "shift_sigma_error": described(abs(ratio_variance) ** 0.5 / width, "Monte Carlo error"),
-            "width": described(width, "posterior standard deviation of the reference", H0_UNITS),
-            "width_error": described(width_error, "Monte Carlo error", H0_UNITS),
+            "width": described(width, "posterior standard deviation of the reference", units),
+            "width_error": described(width_error, "Monte Carlo error", units),
             "n": n,
         }
         return self.pool.table(

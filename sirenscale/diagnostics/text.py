@@ -29,6 +29,10 @@ _FORMATS = {
     **dict.fromkeys(("H0", "low", "high", "median", "area_deg2"), ".1f"),
     **dict.fromkeys(("catalog_share", "least_share", "greatest_share"), ".3f"),
 }
+# These are in the parameter's units. If all widths or shifts are below `_FINE`, as those of Om0
+# are, they get two more digits.
+_IN_UNITS = ("bias", "bias_error", "error", "edge_pull", "width", "shift", "shift_error")
+_FINE = 0.2
 # Below this a p-value is only an upper bound (see `bands`), and at last it underflows to 0.
 _SMALLEST_P = 1e-9
 
@@ -80,6 +84,8 @@ def holds_numbers(frame: pd.DataFrame, name: str) -> bool:
 
 def cell_text(frame: pd.DataFrame) -> dict[str, list[str]]:
     """Each column of a table as text. A missing number is a dash."""
+    scale = [frame[name].abs().max() for name in ("width", "shift") if name in frame]
+    is_fine = any(0 < own < _FINE for own in scale)
 
     def text(name: str, value: Any) -> str:
         if pd.isna(value):
@@ -88,6 +94,8 @@ def cell_text(frame: pd.DataFrame) -> dict[str, list[str]]:
             return label_text(value)
         if name == "p_value" and value < _SMALLEST_P:
             return f"<{_SMALLEST_P:g}"
+        if name in _IN_UNITS and is_fine:
+            return format(value, _FORMATS[name].replace(".2f", ".4f"))
         # A small width or error keeps a digit, so that it does not read as zero.
         is_small = 0 < value < 0.0095 and name.endswith(("width", "error"))
         return format(value, ".1g" if is_small else _FORMATS[name])

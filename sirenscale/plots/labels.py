@@ -4,6 +4,7 @@ import xarray as xr
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from sirenscale.diagnostics.cube import H0_UNITS as H0_UNITS_IN_CUBE
+from sirenscale.diagnostics.parameters import subject
 from sirenscale.diagnostics.text import label_text, shorten
 from sirenscale.errors import InputError, suggest
 from sirenscale.plots.style import H0_UNITS
@@ -14,6 +15,7 @@ _SYMBOLS = {
     "n_gw": r"$N_\mathrm{GW}$",
     "n_bright": r"$N_\mathrm{bright}$",
     "sigma_dl": r"$\sigma_{d_L}/d_L$",
+    "H0": r"$H_0$",
     "Om0": r"$\Omega_\mathrm{m}$",
     "w0": r"$w_0$",
     "Xi0": r"$\Xi_0$",
@@ -90,6 +92,23 @@ def in_unit(quantity: str, unit: str, allowed: list[str]) -> tuple[str, str]:
     return f"{quantity}_{unit}", {"percent": "%", "sigma": "posterior widths"}[unit]
 
 
+def symbol_of(parameter: str) -> str:
+    return _SYMBOLS.get(parameter) or plain(parameter)
+
+
+def named_with_unit(coord: xr.DataArray) -> str:
+    """A parameter's symbol, and its unit if it has one."""
+    return symbol_of(str(coord.name)) + f" [{_unit(coord)}]" * bool(_unit(coord))
+
+
+def of_subject(results: xr.Dataset, unit_text: str = H0_UNITS) -> str:
+    """The parameter that is judged, with its own unit unless `unit_text` is a relative one."""
+    name, units = subject(results)
+    if unit_text == H0_UNITS:
+        return named_with_unit(xr.DataArray(0, name=name, attrs={"units": units}))
+    return f"{symbol_of(name)} [{unit_text}]"
+
+
 def _title(coord: xr.DataArray) -> str:
     return plain(coord.attrs.get("long_name") or coord.name, 48)
 
@@ -109,4 +128,6 @@ def _unit(coord: xr.DataArray) -> str:
     unit = coord.attrs.get("units", "1")
     if unit == H0_UNITS_IN_CUBE:
         return H0_UNITS
+    if unit == "solMass":
+        return r"$M_\odot$"
     return "" if unit in ("1", "mag") else plain(unit)

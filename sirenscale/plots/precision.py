@@ -7,12 +7,13 @@ import xarray as xr
 from matplotlib.colors import Normalize
 
 from sirenscale.diagnostics.moments import bias
+from sirenscale.diagnostics.parameters import about
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.errors import InputError
 from sirenscale.plots import style
 from sirenscale.plots.curves import CurvePlot, along, slant_if_crowded
 from sirenscale.plots.facets import Facets, default_pool, pooling_note
-from sirenscale.plots.labels import axis_name, in_unit, with_axis_titles
+from sirenscale.plots.labels import axis_name, in_unit, of_subject, with_axis_titles
 
 _MOST_NUMBERED = 8  # with more cells along a side of a map, they have no room for their numbers
 
@@ -27,13 +28,16 @@ def plot_precision(
     row: str | None = None,
     col: str | None = None,
     hue: str | None = None,
+    parameter: str = "H0",
 ) -> style.Figure:
     """The posteriors' mean standard deviation against the axis `x`, or as a map over `x` and `y`.
 
     `dim`, `row`, `col` and `hue` are as for `plot_pp`. A map has no `hue`.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     column, unit_text = in_unit("width", unit, ["km/s/Mpc", "percent"])
-    label = f"Width of $H_0$ [{unit_text}]"
+    label = f"Width of {of_subject(results, unit_text)}"
     dim = default_pool(results, dim, x)
     table = bias(results, dim)
     if y is None:

@@ -7,12 +7,13 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from sirenscale.diagnostics.cube import as_cube, truth_is_fixed
+from sirenscale.diagnostics.parameters import about, subject
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import pp
 from sirenscale.numerics.arrays import Ints
 from sirenscale.plots import style
 from sirenscale.plots.facets import Facets, Where, default_pool, pooling_note
-from sirenscale.plots.labels import with_axis_titles
+from sirenscale.plots.labels import symbol_of, with_axis_titles
 
 _GREYS = ("0.76", "0.85", "0.93")  # of the 1, 2 and 3σ bands
 
@@ -25,6 +26,7 @@ def plot_pp(
     col: str | None = None,
     hue: str | None = None,
     difference: bool = False,
+    parameter: str = "H0",
 ) -> style.Figure:
     """PP curves with simultaneous 1, 2 and 3σ bands, laid out as Perna et al. 2025, Fig. 5.
 
@@ -32,8 +34,9 @@ def plot_pp(
     which shows the thin bands of many realizations. `row`, `col` and `hue` name axes of the cube.
     `dim` pools as in `pp`; by default, many lines of sight are pooled by group. `results` may
     also be a plain array of ranks.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
-    results = as_cube(results)
+    results = about(as_cube(results), parameter)
     dim = default_pool(results, dim)
     table = with_axis_titles(pp(results, dim).compute())
     level = table["level"].values
@@ -56,8 +59,10 @@ def plot_pp(
     _set_limits(panels[0][0], difference)
 
     notes = [pooling_note(dim), _place_sizes(sizes)]
+    name = subject(results).name
+    notes += [f"ranks of {symbol_of(name)}"] * (name != "H0")
     if truth_is_fixed(results):
-        return facets.finish(figure, [*notes, "fixed true H0: ranks need not be uniform"])
+        return facets.finish(figure, [*notes, f"fixed true {name}: ranks need not be uniform"])
     bands = [(Patch(color=_GREYS[1]), "1, 2, 3σ bands")] if table["n"].any() else []
     return facets.finish(figure, notes, bands)
 

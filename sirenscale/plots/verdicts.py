@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 
 from sirenscale.diagnostics.cube import truth_is_fixed
 from sirenscale.diagnostics.moments import bias
+from sirenscale.diagnostics.parameters import about, subject
 from sirenscale.diagnostics.pooling import Dims
 from sirenscale.diagnostics.ranks import calibration
 from sirenscale.diagnostics.verdicts import CALIBRATED, NO_VERDICT, UNINFORMATIVE
@@ -22,9 +23,11 @@ from sirenscale.plots.curves import Placing
 from sirenscale.plots.facets import chosen, common, pooling_note, varying
 from sirenscale.plots.labels import (
     SELF_EXPLAINING,
+    of_subject,
     plain,
     setting,
     short_axis_name,
+    symbol_of,
     with_axis_titles,
 )
 
@@ -52,13 +55,20 @@ _LINE = 13  # points: the height of a line of labels
 
 
 def plot_verdicts(
-    results: xr.Dataset, dim: Dims = "realization", *, x: str | None = None, y: str | None = None
+    results: xr.Dataset,
+    dim: Dims = "realization",
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    parameter: str = "H0",
 ) -> style.Figure:
     """The verdict of every configuration as one coloured cell. `dim` pools as in `calibration`.
 
     `x` and `y` choose the axes along the map's sides. Any further axis then adds rows.
     At a fixed true H0 there are no verdicts, and the colour is the bias minus the prior's pull.
+    `parameter` names a fitted parameter to take in place of H0, such as "Om0".
     """
+    results = about(results, parameter)
     return draw_map(map_cells(results, dim), pooling_note(dim), x, y)
 
 
@@ -66,15 +76,17 @@ def map_cells(results: xr.Dataset, dim: Dims) -> xr.DataArray:
     """What the map shows: verdicts, or at a fixed true H0 the bias minus the prior's pull."""
     if truth_is_fixed(results):
         table = with_axis_titles(bias(results, dim))
-        return (table["bias"] - table["edge_pull"]).compute()
-    return with_axis_titles(calibration(results, dim))["verdict"].compute()
+        cells = table["bias"] - table["edge_pull"]
+    else:
+        cells = with_axis_titles(calibration(results, dim))["verdict"]
+    return cells.compute().assign_attrs(parameter=subject(results).name, label=of_subject(results))
 
 
 def draw_map(
     cells: xr.DataArray, note: str, x: str | None = None, y: str | None = None
 ) -> style.Figure:
     """Draws `map_cells`, with a `note` in the caption."""
-    fixed = cells.dtype.kind == "f"
+    fixed, parameter = cells.dtype.kind == "f", cells.attrs["parameter"]
     cells = cells.isel({name: Placing.of(cells[name]).order for name in varying(cells)})
     rows, cols = _arrange(cells, x, y)
     matrix = cells.transpose(*rows, *cols, ...).values
@@ -92,13 +104,14 @@ def draw_map(
     figure = style.Figure((max(width + beside, 4.5), height + above), layout="constrained")
     ax = figure.subplots()
     if fixed:
-        _draw_excess(figure, ax, matrix, height)
+        _draw_excess(figure, ax, matrix, height, cells.attrs["label"])
     else:
         style.add_legend(figure, _draw_verdicts(ax, matrix, signs=roomy))
     ax.tick_params(length=0, labelsize=style.SMALL)
     _label_rows(ax, names, roomy)
     _label_columns(ax, cells, cols, width)
-    notes = [note, "fixed true H0: no verdicts" if fixed else ""]
+    notes = [note, f"fixed true {parameter}: no verdicts" if fixed else ""]
+    notes += [f"verdicts on {symbol_of(parameter)}"] * (parameter != "H0" and not fixed)
     style.add_caption(figure, [*common(cells), *notes])
     return figure
 
@@ -117,11 +130,13 @@ def _arrange(cells: xr.DataArray, x: str | None, y: str | None) -> tuple[list[st
     return rows, cols
 
 
-def _draw_excess(figure: style.Figure, ax: Axes, excess: np.ndarray, height: float) -> None:
+def _draw_excess(
+    figure: style.Figure, ax: Axes, excess: np.ndarray, height: float, label: str
+) -> None:
     limit = float(np.nanmax(np.abs(excess), initial=1e-3))
     image = ax.imshow(excess, cmap="RdBu_r", vmin=-limit, vmax=limit, **_CELLS)
     bar = figure.colorbar(image, aspect=max(5 * height, 10), pad=0.02)
-    bar.set_label(f"Bias − prior's pull\n[{style.H0_UNITS}]", fontsize=style.SMALL)
+    bar.set_label(f"Bias − prior's pull\n{label}", fontsize=style.SMALL)
     bar.ax.tick_params(labelsize=style.SMALL)
 
 

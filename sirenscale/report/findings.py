@@ -8,6 +8,7 @@ import xarray as xr
 
 from sirenscale.diagnostics.assessment import SIGN_DISAGREES, Assessment, sign_disagrees
 from sirenscale.diagnostics.cube import CIRCUMSTANCES
+from sirenscale.diagnostics.parameters import subject as judged
 from sirenscale.diagnostics.text import counted, listed, settings_text
 from sirenscale.diagnostics.verdicts import CALIBRATED, FAULTS, UNINFORMATIVE
 from sirenscale.report.systematics import Systematics
@@ -43,6 +44,10 @@ class FindingsWriter:
     def _circumstances(self) -> list[str]:
         return [name for name in self.assessment.varying if name in CIRCUMSTANCES]
 
+    @property
+    def _units(self) -> str:
+        return judged(self.results).after_number
+
     def findings(self) -> list[Finding]:
         """A finding for each set of assumptions with a fault. Those that pass alike share one."""
         rows, names = self.assessment.worst_first(), self._assumptions
@@ -69,9 +74,8 @@ class FindingsWriter:
         texts = [settings_text(self._labels(rows).items()) for rows in sets]
         if len(texts) > _MOST_DETAILS:
             texts = [f"{len(texts):,} sets of assumptions"]
-        return (
-            f"With {'; or '.join(texts)}, the estimate of H0" if texts[0] else "The estimate of H0"
-        )
+        estimate = f"estimate of {judged(self.results).name}"
+        return f"With {'; or '.join(texts)}, the {estimate}" if texts[0] else f"The {estimate}"
 
     def _sign_changes(self, rows: pd.DataFrame) -> str:
         return self.systematics.sign_change(self._labels(rows)) if self.systematics else ""
@@ -97,7 +101,7 @@ class FindingsWriter:
             details.append(self._measure(rows.iloc[0]))
         if outcome.endswith(CALIBRATED):
             details.append(
-                f"The Monte Carlo error of its bias is {span(rows['bias_error'])} km/s/Mpc."
+                f"The Monte Carlo error of its bias is {span(rows['bias_error'])}{self._units}."
             )
         if wide := (rows["verdict"] == UNINFORMATIVE).sum():
             details.append(
@@ -147,7 +151,7 @@ class FindingsWriter:
         fixed = self.assessment.fixed
         pull = f", of which the prior explains about {row['edge_pull']:+z.2f}" if fixed else ""
         text = (
-            f"the bias is {with_error(row['bias'], row['bias_error'])} km/s/Mpc "
+            f"the bias is {with_error(row['bias'], row['bias_error'])}{self._units} "
             f"({row['bias_percent']:+z.1f}%, {row['bias_sigma']:+z.2f} posterior widths){pull}, "
             f"and the 68% interval holds the truth in {row['coverage_68']:.0%} of realizations."
         )

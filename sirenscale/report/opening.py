@@ -7,6 +7,7 @@ import xarray as xr
 
 from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.cube import prior_range, prior_width, study_of
+from sirenscale.diagnostics.parameters import subject
 from sirenscale.diagnostics.shifts import Pairs
 from sirenscale.diagnostics.text import counted, label_text, listed
 from sirenscale.plots.precision import plot_precision
@@ -61,18 +62,19 @@ def precision_text(
     rows = assessment.rows.dropna(subset="width")
     if rows.empty:
         return "No posterior is finished."
-    events, who, widths = "", "the posteriors, right or wrong, have", rows["width"]
+    of = f" of {subject(results).name}" * ("true" in results)
+    events, who, widths = "", f"the posteriors{of}, right or wrong, have", rows["width"]
     if "n_gw" in rows:
         events = f"with {counted(rows['n_gw'].max(), 'event')},"
         widths = widths[rows["n_gw"] == rows["n_gw"].max()]
     if systematics is not None:
-        who = f"{systematics.reference.name} measures H0 with"
+        who = f"{systematics.reference.name} measures {subject(results).name} with"
         table = Pairs.of(results, None, systematics.dim).table()
         at_most = table["width"].where(table["n_gw"] == rows["n_gw"].max())
         widths = pd.Series(at_most.values.ravel())
     return sentence(
         events,
-        f"{who} a standard deviation, or width, of {span(widths)} km/s/Mpc.",
+        f"{who} a standard deviation, or width, of {span(widths)}{subject(results).after_number}.",
         f"That of the prior is {prior_width(results):.3g}.",
     )
 
@@ -90,4 +92,4 @@ def picture(
         of_truth = [name for name in x if name.startswith("true_")]
         chosen = (of_truth or ["n_gw"] * ("n_gw" in x) or x)[0]
         return Picture.of("The precision", plot_precision(results, x=chosen))
-    return Picture.of("The ranks of the true H0", plot_pp(results))
+    return Picture.of(f"The ranks of the true {subject(results).name}", plot_pp(results))

@@ -12,7 +12,8 @@ import tomli_w
 import xarray as xr
 
 from sirenscale.diagnostics.assessment import SIGN_DISAGREES, Assessment, notices, sign_disagrees
-from sirenscale.diagnostics.cube import TABLE_INPUTS, axes, required, study_of
+from sirenscale.diagnostics.cube import axes, study_of
+from sirenscale.diagnostics.parameters import about, subject, table_inputs
 from sirenscale.diagnostics.text import counted, settings_text
 from sirenscale.errors import InputError
 from sirenscale.report import opening, pictures
@@ -29,12 +30,12 @@ _ORIGIN = {
 }
 
 
-def write_report(results: xr.Dataset, path: Path) -> None:
+def write_report(results: xr.Dataset, path: Path, parameter: str = "H0") -> None:
     """Writes the findings, plots, tables and origin of `results` as one self-contained page."""
     path = Path(path)
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write the report to {path}: name a file in a folder that exists.")
-    page = render(results)
+    page = render(about(results, parameter))
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -44,9 +45,7 @@ def write_report(results: xr.Dataset, path: Path) -> None:
 def render(results: xr.Dataset) -> str:
     """The page as text."""
     # Read once, so that text, plots and tables agree while a run adds to the store.
-    names = [*TABLE_INPUTS, *(["outside"] if "outside" in results else [])]
-    snapshot = xr.Dataset({name: required(results, name) for name in names}).compute()
-    results = results.assign(snapshot.data_vars)
+    results = results.assign(table_inputs(results).compute().data_vars)
 
     assessment = Assessment.of(results)
     singles, systematics = (
@@ -70,6 +69,7 @@ def render(results: xr.Dataset) -> str:
     environment.globals["counted"] = counted
     return environment.get_template("page.html").render(
         assessment=assessment,
+        subject=subject(results),
         extent=_extent(results["rank"]),
         truth=opening.truth_text(results),
         precision=opening.precision_text(results, assessment, systematics),

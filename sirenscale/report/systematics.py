@@ -8,6 +8,7 @@ import xarray as xr
 
 from sirenscale.diagnostics.assessment import Assessment
 from sirenscale.diagnostics.budget import budget
+from sirenscale.diagnostics.parameters import subject
 from sirenscale.diagnostics.reference import Reference
 from sirenscale.diagnostics.shifts import Pairs
 from sirenscale.diagnostics.text import counted, label_text, settings_text
@@ -44,7 +45,7 @@ class Systematics:
 
     def ranking(self) -> list[tuple[str, str]]:
         """The name of each analysis and a description of its worst case, with the largest first."""
-        ranked = []
+        ranked, units = [], subject(self.results).after_number
         for _, rows in self.rows.groupby(list(self.reference.axes), sort=False):
             row = rows.iloc[0]
             labels = {axis: row[axis] for axis in self.reference.axes}
@@ -54,7 +55,7 @@ class Systematics:
                 else settings_text(labels.items())
             )
             text = (
-                f"{with_error(row['shift'], row['shift_error'])} km/s/Mpc, "
+                f"{with_error(row['shift'], row['shift_error'])}{units}, "
                 f"or {row['shift_sigma']:+z.2f} widths {place(self.results, row, self.places)}"
             )
             changes = "Its sign can change with the true H0." * bool(rows["changes_sign"].any())
@@ -74,11 +75,12 @@ class Systematics:
             axis: row[axis] for axis in (*self.reference.axes, "n_gw") if axis in self.results.dims
         }
         shift = pairs.table()["shift"].sel(cell).squeeze().to_series()
+        units, form = subject(self.results).after_number, "+.1f" if shift.max() > 0.5 else "+.2g"
         first, last = sorted([shift.idxmin(), shift.idxmax()])
         return sentence(
             place(self.results, row, [*self.places, "n_gw"]),
             f"its shift from {self.reference.name} changes sign across the prior: it is",
-            f"{shift[first]:+.1f} km/s/Mpc near H0 = {first:.4g}, and {shift[last]:+.1f} near",
+            f"{shift[first]:{form}}{units} near H0 = {first:.4g}, and {shift[last]:{form}} near",
             f"{last:.4g}. The mean over the prior hides this.",
         )
 

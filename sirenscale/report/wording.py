@@ -27,12 +27,15 @@ def place(results: xr.Dataset, row: pd.Series, names: Iterable[str]) -> str:
 
 def with_error(value: float, error: float) -> str:
     """Such as "+1.20 ± 0.05". A single realization gives no error."""
-    return f"{value:+z.2f}" + ("" if pd.isna(error) else f" ± {error:.2f}")
+    digits = 4 if 0 < error < 0.005 else 2
+    return f"{value:+z.{digits}f}" + ("" if pd.isna(error) else f" ± {error:.{digits}f}")
 
 
 def span(values: pd.Series) -> str:
     """Such as "0.12 to 0.80", or one number if they all round to it."""
-    least, most = (f"{value:.2f}" for value in values.agg(["min", "max"]))
+    least, most = (
+        f"{value:.2f}" if value > 0.05 else f"{value:.2g}" for value in values.agg(["min", "max"])
+    )
     return least if least == most else f"{least} to {most}"
 
 

@@ -72,12 +72,18 @@ def _dims(arrays: dict[str, _Array]) -> dict[str, Sequence[str]]:
 
 
 def _zarr_arguments(name: str, array: _Array, manifest: Manifest) -> dict[str, Any]:
-    attributes = variables.attributes(name, manifest.campaign)
+    campaign = manifest.campaign
+    attributes: dict[str, Any] = variables.attributes(name, campaign)
     if array.values is None:
         attributes["coordinates"] = "group"
     if name == "H0_true":
         is_drawn = manifest.campaign.study.H0.true == "prior"
         attributes["drawn_from"] = "prior" if is_drawn else "fixed"
+    elif name in variables.OF_PARAMETERS and name.endswith("_true"):
+        is_drawn = campaign.drawn.get(name.removesuffix("_true"), False)
+        attributes["drawn_from"] = "prior" if is_drawn else "fixed"
+    elif name.startswith("rank_") and (fitted := campaign.fitted.get(name.removeprefix("rank_"))):
+        attributes["prior"] = [fitted.min, fitted.max]
     # With "." a chunk needs no folders, and so fewer inodes. Words are kept under other names than
     # numbers, so that an axis can gain its first word while old readers still find the numbers.
     separator = "/" if array.dtype is str else "."

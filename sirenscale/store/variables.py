@@ -80,7 +80,7 @@ def cell_variables(campaign: Campaign) -> list[str]:
     )
     own = []
     if campaign.summarises_ranges:
-        own += [f"{key}_true" for key in sorted(campaign.drawn | campaign.fitted)]
+        own += [f"{key}_true" for key in sorted({*campaign.drawn, *campaign.fitted})]
         own += [f"{of}_{key}" for key in sorted(campaign.fitted) for of in ("mean", "std", "rank")]
     return ["log_posterior", *["ess"] * sampled, *own, "mean", "std", "median", "rank"]
 

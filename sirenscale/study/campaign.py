@@ -1,5 +1,6 @@
 """A study with everything resolved: its lines of sight, its cube and its models."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,12 +9,12 @@ from sirenscale.physics.assumptions import ANALYSIS, FOLLOW, TRUTH, Analysis, Ob
 from sirenscale.physics.cosmology import MICE_COSMOLOGY, Cosmology
 from sirenscale.physics.hosts import HostModel
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
-from sirenscale.physics.ranges import gathered
+from sirenscale.physics.ranges import Range, gathered
 from sirenscale.study.assumptions import Models
 from sirenscale.study.cube import Cube, Label, Labels
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.lines_of_sight import ResolvedLineOfSight, expand
-from sirenscale.study.ranges import is_range, ranges_in
+from sirenscale.study.ranges import is_range, number_or_range, ranges_in
 from sirenscale.study.schema import Study
 from sirenscale.study.sections import LineOfSight
 from sirenscale.universes.built_in import UNIVERSES, Universe
@@ -111,36 +112,34 @@ class Campaign:
             )
         return list(cases.values())
 
-    def _ranged(self, key: str, labels: list[Label]) -> Iterator[str]:
-        """The parameters that have a range under any of these labels of a key.
-
-        It builds no model, so that a store can be read without its plugins.
-        """
+    def _ranges(self, key: str, label: Label) -> tuple[Range, ...]:
+        """Those under one label of a key. No model is built, so a store opens without plugins."""
         declared = (TRUTH | ANALYSIS)[key]
+        if declared.takes_range and is_range(label):
+            return tuple(number_or_range(key, label).ranges)
         named = getattr(self.study, declared.table) if declared.table else {}
-        for label in labels:
-            if declared.takes_range and is_range(label):
-                yield key
-            elif label in named:
-                yield from (own.name for own in ranges_in(named[label]))
+        return ranges_in(named[label]) if label in named else ()
 
     @cached_property
-    def drawn(self) -> set[str]:
-        """The parameters that have a range in some truth."""
-        return {
-            name for key in TRUTH for name in self._ranged(key, self.cube.values(f"true_{key}"))
-        }
+    def drawn(self) -> dict[str, bool]:
+        """The parameters that have a range in some truth, and whether they have one in all."""
+        found: dict[str, bool] = {}
+        for key in TRUTH:
+            labels = self.cube.values(f"true_{key}")
+            counts = Counter(own.name for label in labels for own in self._ranges(key, label))
+            found |= {name: count == len(labels) for name, count in counts.items()}
+        return found
 
     @cached_property
-    def fitted(self) -> set[str]:
-        """The parameters that have a range in some analysis."""
-        found: set[str] = set()
+    def fitted(self) -> dict[str, Range]:
+        """The parameters that have a range in some analysis, each with its narrowest."""
+        found: list[Range] = []
         for key in ANALYSIS:
             labels = self.cube.values_in_any_variant(key)
             if key in TRUTH and FOLLOW in labels:
                 labels = labels + self.cube.values(f"true_{key}")
-            found.update(self._ranged(key, labels))
-        return found
+            found += [own for label in labels for own in self._ranges(key, label)]
+        return {own.name: own for own in sorted(found, key=lambda own: own.min - own.max)}
 
     def uses(self, setting: str, default: object) -> bool:
         """Whether a setting takes any value but its `default`."""

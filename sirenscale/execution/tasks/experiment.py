@@ -74,6 +74,10 @@ class Experiment:
             except InputError as error:
                 yield error
 
+    def problem(self, analysis: Analysis) -> tuple[Likelihood[Any], EventSets]:
+        """The likelihood of one analysis, and the events that it takes."""
+        return self._likelihood(analysis), self._events(())
+
     def _likelihood(self, analysis: Analysis) -> Likelihood[Any]:
         generator = partial(seeds.generator, self._seed, "full", self._los)
         dark = partial(likelihood_of, catalogs=self._catalogs, generator=generator)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from sirenscale.errors import InputError
 from sirenscale.execution.tasks.parameters import TrueParameters
 from sirenscale.inference.bright import BothKinds, Sirens, dark_counts
 from sirenscale.inference.inference import Inference, Posteriors, joined
-from sirenscale.inference.likelihood import H0Points
+from sirenscale.inference.likelihood import EventSets, H0Points, Likelihood
 from sirenscale.inference.marginal import marginalised
 from sirenscale.inference.observing_run.events import RunEvents
 from sirenscale.inference.observing_run.known_hosts import BrightRunLikelihood
@@ -79,6 +80,10 @@ class RunExperiment:
             errors = dict.fromkeys(range(len(analyses)), error)
         for number, own in enumerate(parts):
             yield errors.get(number) or self.parameters.summarised(joined(own), analyses[number])
+
+    def problem(self, analysis: Analysis) -> tuple[Likelihood[Any], EventSets]:
+        """The likelihood of one analysis, and the events of the first realizations."""
+        return self._inference(analysis).likelihood, next(self._batches())[0]
 
     def _inference(self, analysis: Analysis) -> Inference[Sirens[RunEvents]]:
         population, detector = partial(self._population, analysis), analysis.snr_detector

@@ -92,21 +92,17 @@ def _integrate(
     weights = [(lengths[:, a] * gauss_rule(counts[a])[1])[:, None] for a in axes]
     coefficients = polynomial.coefficients(rows, columns.numbers)
     bases = [polynomial.basis(a, points[a], coefficients.shape[a + 1] - 1) for a in axes]
-    magnitudes = [np.abs(own) for own in bases]
 
     # The sums to take at each column: each parameter's density, and each term's mean magnitude.
     sums: list[list[Floats | None]] = [
         [None if a == kept else weights[a] for a in axes] for kept in axes
     ]
     if with_sizes:
-        sums.append([magnitudes[a].mT * weights[a] for a in axes])
+        sums.append([np.abs(bases[a].mT) * weights[a] for a in axes])
     tops, parts = [], []
     size = max(_LEAST_COLUMNS, _BATCH_VALUES // (prod(counts) * len(rows)))
     for some in batches(len(columns.numbers), size):
-        values = contract(np.ascontiguousarray(coefficients[..., some]), bases)
-        doubt = contract(np.abs(coefficients[..., some]) * is_last, magnitudes)
-        doubt *= np.minimum(doubt, 1)
-        values -= 2 * doubt
+        values = _lowered(np.ascontiguousarray(coefficients[..., some]), is_last, bases)
         flat = values.reshape(len(rows), prod(counts), -1)
         tops.append(flat.max(axis=1))
         flat -= tops[-1][:, None]
@@ -136,6 +132,22 @@ def _integrate(
     widths = _widths(polynomial, at_peak, means, lengths[..., 0] / 50)
     widths = np.minimum(widths, spreads.T + 1e-12)  # Against a prior's edge, ln L may be straight.
     return Integral(curves, (peak + np.log(evidence))[:, 0], points, densities, widths, sizes)
+
+
+def evaluate(polynomial: SparsePolynomial, row: int, columns: Ints, points: list[Floats]) -> Floats:
+    """ln L of one posterior at all combinations of `points`, as (parameter, ..., column)."""
+    bases = [polynomial.basis(a, points[a][None], k) for a, k in enumerate(polynomial.degrees)]
+    coefficients = polynomial.coefficients(np.array([row]), columns)
+    return np.asarray(_lowered(coefficients, polynomial.last_terms()[..., None], bases)[0])
+
+
+def _lowered(coefficients: Floats, is_last: Bools, bases: list[Floats]) -> Floats:
+    """The polynomial, lowered where its last terms are large."""
+    values = contract(coefficients, bases)
+    doubt = contract(2 * np.abs(coefficients) * is_last, [np.abs(own) for own in bases])
+    doubt *= np.minimum(doubt / 2, 1)
+    values -= doubt
+    return values
 
 
 def _widths(
