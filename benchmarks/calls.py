@@ -13,6 +13,11 @@ from yardsticks import bare_read, direct_seconds, empty_panels, render
 
 import sirenscale as ss
 
+WITH_A_RANGE = {
+    "catalog": {"kind": "uniform"},
+    "los": [{"name": "a", "area_deg2": 0.1}],
+    "truth": {"Xi0": {"min": 0.5, "max": 2}},
+}
 OBSERVING_RUN = {
     "catalog": {"kind": "uniform"},
     "los": [{"name": "survey", "area_deg2": 5000}],
@@ -46,6 +51,9 @@ def functions(folder):
     for count in sized([100, 3000, 10_000_000], [100]):
         heading(f"Functions of {count:,} galaxies")
         on_arrays(count)
+    heading("One range")
+    seconds, floor = (best(partial(call, WITH_A_RANGE)) for call in (ss.joint_posterior, ss.events))
+    row("`joint_posterior`", seconds, "`events`", floor)
     heading("Errors")
     errors(folder)
     heading("One sky map")
@@ -176,6 +184,7 @@ def plots(store, results):
         (ss.plot_posteriors, results.sel(los=los, realization=0)),
         (ss.plot_galaxies, ss.galaxies(store, los)),
         (ss.plot_events, ss.events(store, los, 1550)),
+        (ss.plot_corner, ss.joint_posterior(WITH_A_RANGE)),
         (ss.plot_sky, ss.events(OBSERVING_RUN)),
     ]:
         floor = empty_panels(like=plot(data))

@@ -18,6 +18,7 @@ import calls
 import commands
 import observing_run
 import papers
+import ranges
 import real_events
 import stages
 import variants
@@ -48,6 +49,7 @@ SECTIONS = {
     "observing_run": observing_run.speed,
     "observing_run_scale": observing_run.scale,
     "real_events": real_events.speed,
+    "ranges": ranges.ranges,
     "functions": calls.functions,
     "stores": calls.stores,
     "sky_cut": partial(script, "sky_cut"),

@@ -20,7 +20,7 @@ FAILURE = (
     "Narrow them, or fit fewer parameters."
 )
 
-_MAX_CUTS = 12  # of the prior of one posterior, each of which adds a search
+_MAX_CUTS = 40  # of the prior of one posterior, each of which adds a search
 _MAX_VALUES = 2**25  # of ln L at all nodes of one search, which take 256 MB
 
 
@@ -89,11 +89,14 @@ class Marginalised(Likelihood[E]):
                 1,
             )
             total = np.logaddexp(evidence[numbers], integral.log_evidence)
-            if np.isfinite(evidence[number := numbers[0]]):  # This is a further part of its prior.
-                shares = np.exp(np.append(evidence[number], integral.log_evidence) - total)
-                pairs = np.stack([fitted[number], packed[0]], axis=1)
-                packed[0] = [densities.mixed(pair, shares) for pair in pairs]
-                curves = np.logaddexp(values[numbers], curves)
+            for row in np.flatnonzero(np.isfinite(evidence[numbers])):  # It has earlier parts.
+                number = numbers[row]
+                shares = np.exp(
+                    np.append(evidence[number], integral.log_evidence[row]) - total[row]
+                )
+                pairs = np.stack([fitted[number], packed[row]], axis=1)
+                packed[row] = [densities.mixed(pair, shares) for pair in pairs]
+                curves[row] = np.logaddexp(values[number], curves[row])
             values[numbers], fitted[numbers], evidence[numbers] = curves, packed, total
         return Curves(
             values.reshape(*events.shape, -1),
@@ -118,8 +121,8 @@ class Marginalised(Likelihood[E]):
             for some in batches(realizations, max(rows, 1))
         ]
         best, cuts = np.full(len(reasons), -np.inf), np.zeros(len(reasons), int)
-        for group, box in searches:
-            if cuts[group[0]] > _MAX_CUTS:
+        for wanted, box in searches:
+            if not len(group := wanted[cuts[wanted] <= _MAX_CUTS]):
                 continue
             assert points.grid is not None
             nodes = _Nodes(self.at, events, points)
@@ -134,11 +137,9 @@ class Marginalised(Likelihood[E]):
                         best[number] = own.max()
                         reasons[number] = nodes.reasons[own.argmax()][number]
                 yield solved
-            if len(group) > 1:  # Those that are left try again, each with nodes of its own.
-                searches += [(alone, box) for alone in search.posteriors[:, None]]
-            elif len(search.posteriors):
-                cuts[group] += 1
-                searches += [(group, half) for half in search.halves()]
+            if len(search.posteriors):
+                cuts[search.posteriors] += 1
+                searches += search.halves()
         reasons[cuts > _MAX_CUTS] = FAILURE
 
 

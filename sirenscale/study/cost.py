@@ -29,7 +29,11 @@ _SMOOTHING, _FULL, _FULL_ONE_GALAXY = 2.5e-4, 0.25, 0.01  # _FULL at sigma_dl = 
 # With a detector: for each event, to simulate it and find its pixels and then for each analysis;
 # and for a truth's or an analysis's tables of masses.
 _RUN_EVENT, _RUN_ANALYSIS, _RUN_TABLES = 7e-6, 9e-6, 0.02
-_NODES = (1, 14, 90, 250)  # by the number of ranges
+# By the number of ranges: the nodes at which ln L is computed, and the seconds that the sums over
+# its polynomial take for one posterior.
+_NODES, _POLYNOMIAL = (1, 14, 60, 200), (0, 3e-4, 3e-3, 4e-2)
+# Over wider ranges than these the hosts change completely, and the nodes grow with the width.
+_SMOOTH_SPANS = {"epsilon": 4, "gamma": 10}
 # The guess for a pipeline that was too slow to be timed. It gives each call a task of its own.
 _SLOW_PIPELINE = 120.0
 
@@ -125,7 +129,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
             analysis = campaign.models.analysis(
                 cell | {key: own[key] for key in cube.analysis_keys}
             )
-            models, error = _NODES[len(analysis.ranges)], analysis.redshift_error
+            models, error = _nodes(analysis), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
             each += posteriors * _posterior(cube, analysis, galaxies)
             if truth.redshift_error != EXACT and not analysis.is_full:
@@ -149,9 +153,23 @@ def _run_cost(campaign: Campaign, cube: Cube) -> Cost:
             analysis = campaign.models.analysis(
                 cell | {key: own[key] for key in cube.analysis_keys}
             )
-            setup += _RUN_TABLES * _NODES[len(analysis.ranges)]
-            each += _RUN_ANALYSIS * events * _NODES[len(analysis.ranges)]
+            nodes, count = _nodes(analysis), len(analysis.ranges)
+            stretching = 1.5 if analysis.ranges_of("Om0", "w0", "Xi0") else 1
+            setup += _RUN_TABLES * nodes
+            each += _RUN_ANALYSIS * events * nodes * stretching + _POLYNOMIAL[count]
+            # Each thousand events meet new nodes. With one range, half have been met before.
+            each += _RUN_TABLES * nodes * min(events / 1000, 1) * min(count / 2, 1)
     return Cost(setup, each)
+
+
+def _roughness(analysis: Analysis) -> float:
+    spans = [(own.max - own.min) / _SMOOTH_SPANS.get(own.name, np.inf) for own in analysis.ranges]
+    return float(np.prod(np.maximum(spans, 1)))
+
+
+def _nodes(analysis: Analysis) -> float:
+    """The number of times that an analysis evaluates its likelihood."""
+    return _NODES[len(analysis.ranges)] * _roughness(analysis)
 
 
 def _tables(cube: Cube, detector: DistanceDetector, galaxies: float) -> float:
@@ -175,4 +193,5 @@ def _posterior(cube: Cube, analysis: Analysis, galaxies: float) -> float:
     if analysis.is_full:
         sharpness = min(0.1 / analysis.detector.resolution, 5)  # there it reaches its limit
         seconds += _FULL * sharpness**3 if galaxies > 1 else _FULL_ONE_GALAXY
-    return float(seconds * (1 + _NODES[len(analysis.ranges)]) / 2)
+    polynomial = _POLYNOMIAL[len(analysis.ranges)] * _roughness(analysis)
+    return float(seconds * (1 + _nodes(analysis)) / 2 + polynomial)

@@ -19,7 +19,7 @@ from sirenscale.numerics.arrays import Bools, Floats, Ints
 from sirenscale.numerics.sparse_polynomial import Degrees, SparsePolynomial
 
 #: For one, two and three ranges, the most nodes of one search.
-MAX_NODES = (40, 200, 400)
+MAX_NODES = (20, 200, 400)
 
 # The coordinates of the first nodes, which are the same for all posteriors.
 _FIRST = (0.5, 0.125, 0.875, 0.3125, 0.6875)
@@ -30,7 +30,7 @@ _TOLERANCE = 4e-4
 _LEAST_RATIO, _FIRST_RATIO = 0.05, 0.3
 # The most of a posterior that may lie beyond the outer nodes, where the polynomial is untested.
 _MOST_BEYOND = 0.04
-# Beyond this degree it is quicker to cut a posterior's prior in two.
+# Beyond this degree it is quicker to cut the prior in two.
 _MAX_DEGREE = 19
 # The power of the posterior density that draws new coordinates toward its peak.
 _LEJA_POWER = 0.6
@@ -105,20 +105,25 @@ class NodeSearch:
             )
             self.keep(unsolved)
             too_many = len(self._nodes) + len(lacking) > MAX_NODES[self._dimensions - 1]
-            too_high = len(self.posteriors) == 1 and np.max(lacking, initial=0) > _MAX_DEGREE
-            if solved.all() or not lacking or too_many or too_high:
+            if solved.all() or not lacking or too_many or np.max(lacking) > _MAX_DEGREE:
                 return
             self._extend(lacking, integral, unsolved)
             integral, settled = self._locate()
 
-    def halves(self) -> list[Floats]:
-        """For a posterior that is left unsolved: its box, cut across its highest degree."""
+    def halves(self) -> Iterator[tuple[Ints, Floats]]:
+        """Cuts the box across its highest degree. Each half comes with the unsolved posteriors
+        that may reach into it. The cut is near their best nodes, where a corner would matter."""
         axis = int(self._polynomial.degrees.argmax())
-        lower, upper = self._windows.box.copy(), self._windows.box.copy()
-        (low, high), best = self._windows.ends[0, axis], self._nodes[self._evidence[0].argmax()]
-        margin = (high - low) / 10
-        lower[axis, 1] = upper[axis, 0] = np.clip(best[axis], low + margin, high - margin)
-        return [lower, upper]
+        low, high = self._windows.ends[:, axis].T
+        best = np.array(self._nodes)[self._evidence.argmax(axis=1), axis]
+        margin = (high.max() - low.min()) / 10
+        cut = np.clip(np.median(best), low.min() + margin, high.max() - margin)
+        # The windows of a polynomial that has not converged may be too narrow, so they are tripled.
+        for end, inside in ((1, 2 * low - high < cut), (0, 2 * high - low > cut)):
+            half = self._windows.box.copy()
+            half[axis, end] = cut
+            if inside.any():
+                yield self.posteriors[inside], half
 
     def _add(self, terms: list[Degrees]) -> None:
         found = []
