@@ -30,8 +30,8 @@ from sirenscale.study.observing import CatalogChoice, Observer
 from sirenscale.study.sky import Sky
 
 if TYPE_CHECKING:
-    from sirenscale.study.observing_runs import ObservingRuns
     from sirenscale.execution.tasks.run_experiment import RunExperiment
+    from sirenscale.study.observing_runs import ObservingRuns
 
 #: The settings that change the analyst's catalogue, but not the events.
 _OBSERVATION = tuple(f"true_{key}" for key in OBSERVATION_KEYS)

@@ -12,8 +12,8 @@ import numpy as np
 import xarray as xr
 
 from sirenscale.diagnostics.cube import (
-    has_only_ranks,
     H0_is_fixed,
+    has_only_ranks,
     outside_prior,
     prior_range,
     prior_width,

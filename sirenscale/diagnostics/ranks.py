@@ -32,7 +32,9 @@ from sirenscale.study.quantities import numbers
 SIGMAS = (1, 2, 3)
 
 
-def pp(results: xr.Dataset | ArrayLike, dim: Dims = "realization", *, parameter: str = "H0") -> xr.Dataset:
+def pp(
+    results: xr.Dataset | ArrayLike, dim: Dims = "realization", *, parameter: str = "H0"
+) -> xr.Dataset:
     """PP curves (Perna et al. 2025, Eq. 19): the `fraction` of ranks below each `level`.
 
     A calibrated curve stays between `lower` and `upper` at all levels at once, with the
