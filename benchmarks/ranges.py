@@ -25,7 +25,7 @@ CASES = [
     ("distance", ["Xi0"], 1000, 40),
     ("distance", ["Xi0"], 10_000, 0),
     ("distance", ["gamma", "Om0", "Xi0"], 1000, 0),
-    ("distance", ["gamma", "Om0", "Xi0"], 200, 20),
+    ("distance", ["gamma", "Om0", "Xi0"], 200, 14),
 ]
 
 

@@ -19,7 +19,7 @@ from sirenscale.numerics.arrays import Bools, Floats, Ints
 from sirenscale.numerics.sparse_polynomial import Degrees, SparsePolynomial
 
 #: For one, two and three ranges, the most nodes of one search.
-MAX_NODES = (20, 200, 400)
+MAX_NODES = (20, 200, 600)
 
 # The coordinates of the first nodes, which are the same for all posteriors.
 _FIRST = (0.5, 0.125, 0.875, 0.3125, 0.6875)
@@ -165,8 +165,9 @@ class NodeSearch:
         for degrees, axis in product(terms, range(self._dimensions)):
             if (higher := _moved(degrees, axis, 1)) not in terms:
                 last = [sizes[_moved(degrees, axis, -k)] for k in range(min(degrees[axis] + 1, 3))]
-                # A term changes sign along each parameter, and a marginal averages that out.
-                tolerance = _TOLERANCE * prod(k + 1 for k in sorted(higher)[:-1])
+                # A term of high degree in two parameters changes sign often along one of them,
+                # and every marginal averages that out.
+                tolerance = _TOLERANCE * prod(max(k - 3, 1) for k in sorted(higher)[:-1])
                 wanted[higher] = wanted.get(higher, False) | ~(_next_size(last) <= tolerance)
         for axis, degree in enumerate(self._polynomial.degrees.tolist()):
             points, nodes = integral.points[axis], self._polynomial.coordinates[axis]
