@@ -34,6 +34,8 @@ _RUN_EVENT, _RUN_ANALYSIS, _RUN_TABLES = 7e-6, 9e-6, 0.02
 _NODES, _POLYNOMIAL = (1, 14, 60, 200), (0, 3e-4, 3e-3, 4e-2)
 # Over wider ranges than these the hosts change completely, and the nodes grow with the width.
 _SMOOTH_SPANS = {"epsilon": 4, "gamma": 10}
+# At so many times these spans in all, realizations were seen to share hardly any of their nodes.
+_UNSHARED = 20
 # The guess for a pipeline that was too slow to be timed. It gives each call a task of its own.
 _SLOW_PIPELINE = 120.0
 
@@ -131,6 +133,7 @@ def _cost(campaign: Campaign, cube: Cube, size: SkySize) -> Cost:
             )
             models, error = _nodes(analysis), analysis.redshift_error
             setup += models * (table + _GALAXY_WEIGHED * galaxies)
+            each += models * table * min(_roughness(analysis) / _UNSHARED, 1) ** 2 * (models > 1)
             each += posteriors * _posterior(cube, analysis, galaxies)
             if truth.redshift_error != EXACT and not analysis.is_full:
                 each += models * (members * _SMOOTHING if error.sigma else table)

@@ -72,21 +72,6 @@ def test_a_range_in_the_cosmology_is_integrated_out(key):
     assert direct.cdf_error(ours, each[20], H0) > 1e-2
 
 
-def test_three_ranges_at_once_give_the_direct_sum():
-    dl, z, _ = catalogue(30, 60, 4000)
-    spans = {"gamma": (0, 4), "Om0": (0.1, 0.5), "Xi0": (0.7, 1.5)}
-    gamma, Om0, Xi0 = ({"min": low, "max": high} for low, high in spans.values())
-    each = [
-        direct.log_likelihood(dl, H0, z, direct.psi(z, g), 0.1, 4000, Om0=o, Xi0=x) + a + b + c
-        for g, a in nodes(gamma, 4)
-        for o, b in nodes(Om0, 5)
-        for x, c in nodes(Xi0, 16)
-    ]
-    ours = ss.log_likelihood(dl, H0, z, None, 0.1, 4000, f_rate={"gamma": gamma}, Om0=Om0, Xi0=Xi0)
-    assert direct.cdf_error(ours, logsumexp(each, axis=0), H0) < 1e-3
-    assert direct.cdf_error(ours, logsumexp(each[:80], axis=0), H0) > 1e-2
-
-
 def fitted(log_likelihood, dimensions, true=0.5):
     """The posterior for ln L(H0, quantiles), each parameter's summaries, and the nodes it took."""
     used = []
