@@ -62,14 +62,13 @@ def test_the_preload_closes_the_http_ports(cluster):
         assert server.port in open_ports and server.http_server.port not in open_ports
 
 
-def test_dasks_logs_are_quiet_only_for_a_while():
-    def levels():
-        return [handler.level for handler in logging.getLogger("distributed").handlers]
-
-    before = levels()
+def test_dasks_logs_are_quiet_only_for_a_while(monkeypatch):
+    # Dask adds no handler of its own if logging was already set up when it was imported.
+    handler = logging.StreamHandler()
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [handler])
     with dask_internals.quiet_logs():
-        assert logging.CRITICAL in levels()
-    assert levels() == before and logging.CRITICAL not in before
+        assert handler.level == logging.CRITICAL
+    assert handler.level == logging.NOTSET
 
 
 def test_dask_makes_its_connections_with_our_sockets_and_others_are_left_alone(cluster):
