@@ -63,6 +63,7 @@ def chimera(count):
     from chimera_pipeline import Chimera
 
     study = tomllib.loads((EXAMPLES / "chimera.toml").read_text("utf-8"))
+    study["H0"]["points"] = 41  # CHIMERA's time grows in proportion to this.
     H0, pipeline = np.linspace(40, 120, study["H0"]["points"]), Chimera()
 
     def compiled(mock):

@@ -6,7 +6,7 @@ import numpy as np
 
 from sirenscale.execution.pipelines.mocks import Mocks, Setting
 from sirenscale.execution.pipelines.process import PipelineProcess
-from sirenscale.execution.pipelines.server import Call
+from sirenscale.execution.pipelines.server import CurveRequest
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import OutsidePipeline
 from sirenscale.pipelines.posterior import posterior_from
@@ -37,6 +37,6 @@ class PipelineCalls:
             process, known = PipelineProcess(choice, code), None
         shared = None if setting == known else self._mocks.without_events(setting)
         self._running[choice] = process, setting
-        log_likelihood = yield from process.log_likelihood(Call(shared, events, seed, H0))
+        log_likelihood = yield from process.log_likelihood(CurveRequest(shared, events, seed, H0))
         [H0_true] = seeds.true_H0(campaign.study, setting.los, np.array([realization]))
         return posterior_from(log_likelihood, H0, H0_true)

@@ -9,7 +9,7 @@ from multiprocessing.reduction import send_handle
 
 from sirenscale.errors import InputError
 from sirenscale.execution.clusters.child_process import ChildProcess
-from sirenscale.execution.pipelines.server import Call
+from sirenscale.execution.pipelines.server import CurveRequest
 from sirenscale.numerics.arrays import Floats
 from sirenscale.physics.assumptions import OutsidePipeline
 
@@ -34,7 +34,7 @@ class PipelineProcess:
     def is_alive(self) -> bool:
         return self._child.process.poll() is None
 
-    def log_likelihood(self, call: Call) -> Generator[None, None, Floats]:
+    def log_likelihood(self, call: CurveRequest) -> Generator[None, None, Floats]:
         """Yields while it waits for the pipeline. Any failure of that is an `InputError`."""
         answer: Floats | str | None = None
         try:

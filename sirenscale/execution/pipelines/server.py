@@ -23,7 +23,7 @@ from sirenscale.study.plugins import code_hash, plugin_class
 
 
 @dataclass(frozen=True)
-class Call:
+class CurveRequest:
     """A request for one curve of ln L."""
 
     #: The mock without its events, or None if that of the call before still holds.
@@ -45,7 +45,7 @@ class Server:
         self._pipeline: Pipeline | None = None
         self._is_prepared = False
 
-    def answer(self, call: Call) -> Floats | str:
+    def answer(self, call: CurveRequest) -> Floats | str:
         """What the pipeline returns, or the traceback of what it raises."""
         if call.shared is not None:
             self._shared, self._is_prepared = call.shared, False

@@ -15,7 +15,7 @@ from sirenscale.errors import InputError
 from sirenscale.execution.clusters.child_process import ChildProcess
 from sirenscale.execution.clusters.worker_settings import WORKER_ENVIRONMENT
 from sirenscale.execution.pipelines.mocks import Mocks
-from sirenscale.execution.pipelines.server import Call, Server, end_with
+from sirenscale.execution.pipelines.server import CurveRequest, Server, end_with
 from sirenscale.pipelines.pipeline import Pipeline
 from sirenscale.store.scratch_folder import ScratchFolder
 from sirenscale.study import ingest
@@ -81,6 +81,8 @@ def main(pipe: Connection) -> None:
             setting, events = mocks.setting(cell, realization), mocks.events(cell, realization)
             start = monotonic()
             shared = None if setting == before else mocks.without_events(setting)
-            server.answer(Call(shared, events, mocks.seed(cell, realization), campaign.cube.H0))
+            server.answer(
+                CurveRequest(shared, events, mocks.seed(cell, realization), campaign.cube.H0)
+            )
             pipe.send(monotonic() - start)
             before = setting
