@@ -54,6 +54,11 @@ class SparsePolynomial:
         is_last = has & ~np.all([np.roll(has, -1, axis) for axis in range(has.ndim)], axis=0)
         return np.asarray(is_last[(slice(-1),) * has.ndim])
 
+    def without_last_terms(self) -> "SparsePolynomial":
+        earlier, is_last = SparsePolynomial(self.coordinates), self.last_terms()
+        earlier.terms = {own: term for own, term in self.terms.items() if not is_last[own]}
+        return earlier
+
     def add(self, degrees: Degrees, values: Floats) -> None:
         """Makes it pass through the `values` at this node. It must have all lower terms."""
         node = self.node(degrees)

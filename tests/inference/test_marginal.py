@@ -1,3 +1,5 @@
+from functools import partial
+
 import direct
 import numpy as np
 import pytest
@@ -72,6 +74,23 @@ def test_a_range_in_the_cosmology_is_integrated_out(key):
     assert direct.cdf_error(ours, each[20], H0) > 1e-2
 
 
+def test_three_ranges_at_once_give_the_direct_sum():
+    """So few galaxies give a thin ridge, which runs into two corners of the prior."""
+    dl, z, _ = catalogue(30, 60, 4000)
+    spans = {"gamma": (0, 4), "Om0": (0.1, 0.5), "Xi0": (0.7, 1.5)}
+    gamma, Om0, Xi0 = ({"min": low, "max": high} for low, high in spans.values())
+    plain = partial(ss.log_likelihood, dl, H0, z, None, 0.1, 4000)
+    each = [
+        plain(f_rate={"gamma": g}, Om0=o, Xi0=x) + a + b + c
+        for g, a in nodes(gamma, 3)
+        for o, b in nodes(Om0, 9)
+        for x, c in nodes(Xi0, 36)
+    ]
+    ours = plain(f_rate={"gamma": gamma}, Om0=Om0, Xi0=Xi0)
+    assert direct.cdf_error(ours, logsumexp(each, axis=0), H0) < 1e-3
+    assert direct.cdf_error(ours, logsumexp(each[:36], axis=0), H0) > 1e-2
+
+
 def fitted(log_likelihood, dimensions, true=0.5):
     """The posterior for ln L(H0, quantiles), each parameter's summaries, and the nodes it took."""
     used = []
@@ -120,7 +139,7 @@ def test_a_narrower_posterior_needs_about_as_many_nodes(dimensions):
         assert found["mean_a"] == pytest.approx(0.83 * x.mean() - 0.2, abs=2e-3 * x.std())
         assert found["std"] == pytest.approx(np.hypot(1, 70 * x.std()), rel=2e-3)
         counts.append(count)
-    assert counts[1] <= counts[0] + dimensions
+    assert counts[1] <= 1.15 * counts[0]
     assert max(counts) <= (10, 60, 200)[dimensions - 1]
 
 

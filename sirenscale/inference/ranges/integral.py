@@ -1,7 +1,7 @@
 """Integrating the exponential of the polynomial that stands for ln L.
 
-Far from its nodes a polynomial can rise to a false peak. Its last terms are then large, so ln L is
-lowered by twice their size. Where they are small, it is lowered only by twice the square of that.
+Far from its nodes a polynomial can rise to a false peak. Its last terms are then large. Where their
+magnitudes add up to more than 1, ln L is therefore lowered by twice the excess.
 """
 
 from functools import cache
@@ -43,6 +43,12 @@ class Integral(NamedTuple):
         """The probability that each of a parameter's `points` stands for."""
         mass = self.densities[parameter] * gauss_rule(self.points[parameter].shape[1])[1]
         return np.asarray(mass / mass.sum(axis=1, keepdims=True))
+
+    def cdfs(self, columns: Columns) -> Floats:
+        """The CDF of H0, followed by that of each parameter."""
+        of_H0 = np.exp(self.curves + columns.log_weights - self.log_evidence[:, None])
+        masses = [of_H0, *map(self.masses, range(len(self.points)))]
+        return np.hstack([own.cumsum(axis=1) for own in masses])
 
 
 @cache
@@ -145,8 +151,8 @@ def _lowered(coefficients: Floats, is_last: Bools, bases: list[Floats]) -> Float
     """The polynomial, lowered where its last terms are large."""
     values = contract(coefficients, bases)
     doubt = contract(2 * np.abs(coefficients) * is_last, [np.abs(own) for own in bases])
-    doubt *= np.minimum(doubt / 2, 1)
-    values -= doubt
+    values -= np.maximum(doubt, 2, out=doubt)
+    values += 2
     return values
 
 

@@ -26,6 +26,9 @@ _FIRST = (0.5, 0.125, 0.875, 0.3125, 0.6875)
 # A search ends when each term that could come next is expected to have a smaller mean magnitude
 # than this, under the posterior. `benchmarks/ranges.py` measures the error that is left in a CDF.
 _TOLERANCE = 4e-4
+# With several ranges there are many last terms. If together they move a CDF by less than this, they
+# average out, as the likelihood's own small errors do. Otherwise each must be far smaller.
+_JOINT_CHANGE, _STRICT_TOLERANCE = 2e-3, 1e-4
 # What a term is expected to be of the one before it: at least, and where there is nothing to go by.
 _LEAST_RATIO, _FIRST_RATIO = 0.05, 0.3
 # The most of a posterior that may lie beyond the outer nodes, where the polynomial is untested.
@@ -71,6 +74,8 @@ class NodeSearch:
         #: Those that are not yet solved.
         self.posteriors = posteriors
         self._windows = Windows.filling(box, len(posteriors))
+        #: For each, whether the last terms together still move a CDF. `_locate` sets it.
+        self._adds_up = np.zeros(len(posteriors), bool)
         self._nodes: list[Floats] = []
         #: (posterior, node): ln ∫ L dH0, and the greatest share of that which one point of H0 has.
         self._evidence, self._sharpness = np.empty((2, len(posteriors), 0))
@@ -156,6 +161,12 @@ class NodeSearch:
             )
             if not moved.any():
                 break
+        self._adds_up = np.zeros(len(rows), bool)
+        if self._dimensions > 1:
+            earlier = self._polynomial.without_last_terms()
+            before = integrate(earlier, rows, columns, ends, counts, with_sizes=False)
+            change = np.abs(integral.cdfs(columns) - before.cdfs(columns)).max(axis=1)
+            self._adds_up = change > _JOINT_CHANGE
         return integral, ~moved & self._windows.resolvable()
 
     def _wanted(self, integral: Integral) -> dict[Degrees, Bools]:
@@ -165,9 +176,9 @@ class NodeSearch:
         for degrees, axis in product(terms, range(self._dimensions)):
             if (higher := _moved(degrees, axis, 1)) not in terms:
                 last = [sizes[_moved(degrees, axis, -k)] for k in range(min(degrees[axis] + 1, 3))]
-                # A term of high degree in two parameters changes sign often along one of them,
-                # and every marginal averages that out.
-                tolerance = _TOLERANCE * prod(max(k - 3, 1) for k in sorted(higher)[:-1])
+                # A term changes sign along each parameter, and a marginal averages that out.
+                averaged = _TOLERANCE * prod(k + 1 for k in sorted(higher)[:-1])
+                tolerance = np.where(self._adds_up, _STRICT_TOLERANCE, averaged)
                 wanted[higher] = wanted.get(higher, False) | ~(_next_size(last) <= tolerance)
         for axis, degree in enumerate(self._polynomial.degrees.tolist()):
             points, nodes = integral.points[axis], self._polynomial.coordinates[axis]
