@@ -54,8 +54,8 @@ def read_events(study: RealStudy) -> list[Event]:
         )
     events: dict[str, Event] = {}
     pixels = 0
-    for name, path, group, _ in files:
-        event = Event(name, path, group, read_map(path), counterparts.get(name))
+    for name, path, group, header in files:
+        event = Event(name, path, group, read_map(path, header), counterparts.get(name))
         _check_map(event)
         if (pixels := pixels + len(event.sky_map)) > MAX_TOTAL_PIXELS:
             raise InputError(

@@ -33,25 +33,50 @@ _FITS_BLOCK = 2880  # bytes
 
 
 class MapHeader(NamedTuple):
-    """What a map says of its event. Either may be missing."""
+    """What a map's header says of its event and of its table."""
 
+    #: The event's name, and its time as a modified Julian date. Either may be missing.
     event: str | None
-    #: The time of the merger, as a modified Julian date.
     mjd: float | None
+    is_ring: bool
+    #: The bytes of the unpacked file that hold the table, with its header.
+    start: int
+    size: int
 
 
 def read_header(path: Path) -> MapHeader:
     """Refuses a file that is no map with distances, without unpacking its pixels."""
-    with _opened(path) as (header, _, _):
+    with _opened(path) as stream:
+        if stream.read(9) != b"SIMPLE  =":
+            raise InputError("it is no sky map, as it is not a FITS file.")
+        stream.seek(0)
+        # `fits.open` would unpack a whole compressed file just to find where its table ends.
+        first = fits.Header.fromfile(stream)
+        if axes := [first[f"NAXIS{axis + 1}"] for axis in range(first["NAXIS"])]:
+            blocks = -(-prod(axes) * abs(first["BITPIX"]) // (8 * _FITS_BLOCK))
+            stream.seek(blocks * _FITS_BLOCK, 1)
+        start = stream.tell()
+        try:
+            header = fits.Header.fromfile(stream)
+        except EOFError:
+            raise InputError("it is no sky map, as it holds no table.") from None
+        _check(header)
         event, mjd = header.get("OBJECT"), header.get("MJD-OBS")
-        return MapHeader(str(event) if event else None, mjd if isinstance(mjd, float) else None)
+        return MapHeader(
+            event=str(event) if event else None,
+            mjd=mjd if isinstance(mjd, float) else None,
+            is_ring=_ordering(header) == "RING",
+            start=start,
+            size=header["NAXIS1"] * header["NAXIS2"] + stream.tell() - start,
+        )
 
 
-def read_map(path: Path) -> SkyMap:
-    with _opened(path) as (header, start, stream):
-        size = header["NAXIS1"] * header["NAXIS2"] + stream.tell() - start
-        stream.seek(start)
-        if len(data := stream.read(size)) < size:
+def read_map(path: Path, header: MapHeader | None = None) -> SkyMap:
+    """Parsing a header is slow, so give the `header` if it has been read already."""
+    header = header or read_header(path)
+    with _opened(path) as stream:
+        stream.seek(header.start)
+        if len(data := stream.read(header.size)) < header.size:
             raise InputError("it ends before its last pixel. Download it again.")
         table = fits.BinTableHDU.fromstring(data, uint=True).data
         columns = {name.upper(): table[name].reshape(-1) for name in table.names}
@@ -62,7 +87,7 @@ def read_map(path: Path) -> SkyMap:
             order, pixel, rows = _multi_order(columns["UNIQ"].astype(np.intp))
             row_order = order
         else:
-            order, pixel, rows = _merged(used, is_ring=_ordering(header) == "RING")
+            order, pixel, rows = _merged(used, is_ring=header.is_ring)
             row_order = np.array(healpy.npix2order(len(used["PROB"])))
         values = {name: column[rows].astype(float) for name, column in used.items()}
         if not is_density:
@@ -71,29 +96,15 @@ def read_map(path: Path) -> SkyMap:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[fits.Header, int, IO[bytes]]]:
-    """The table's header, where that starts, and the file just after it. Errors name the file."""
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """The file, unpacked as it is read. Any error inside the block is made to name it."""
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # Astropy warns of many harmless faults.
             path.open("rb") as file,
             get_readable_fileobj(file, encoding="binary") as stream,
         ):
-            if stream.read(9) != b"SIMPLE  =":
-                raise InputError("it is no sky map, as it is not a FITS file.")
-            stream.seek(0)
-            # `fits.open` would unpack a whole compressed file just to find where its table ends.
-            first = fits.Header.fromfile(stream)
-            if axes := [first[f"NAXIS{axis + 1}"] for axis in range(first["NAXIS"])]:
-                blocks = -(-prod(axes) * abs(first["BITPIX"]) // (8 * _FITS_BLOCK))
-                stream.seek(blocks * _FITS_BLOCK, 1)
-            start = stream.tell()
-            try:
-                header = fits.Header.fromfile(stream)
-            except EOFError:
-                raise InputError("it is no sky map, as it holds no table.") from None
-            _check(header)
-            yield header, start, stream
+            yield stream
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except MemoryError:
@@ -159,9 +170,8 @@ def _merged(columns: Columns, *, is_ring: bool) -> tuple[Ints, Ints, Ints]:
     rows = healpy.nest2ring(2**finest, np.arange(count)) if is_ring else slice(None)
     differs = np.zeros(count - 1, bool)
     for column in columns.values():
-        bits = column.view(f"u{column.itemsize}")[
-            rows
-        ]  # Unlike numbers, the bits of NaN are equal.
+        # Unlike numbers, the bits of NaN are equal.
+        bits = column.view(f"u{column.itemsize}")[rows]
         differs |= bits[1:] != bits[:-1]
     start = np.append(0, np.flatnonzero(differs) + 1)
     stop, orders, starts = np.append(start[1:], count), [], []
