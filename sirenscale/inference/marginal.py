@@ -20,7 +20,8 @@ FAILURE = (
     "Narrow them, or fit fewer parameters."
 )
 
-_MAX_CUTS = 40  # of the prior of one posterior, each of which adds a search
+# For one, two and three ranges: the most cuts of the prior of one posterior. Each adds a search.
+_MAX_CUTS = (40, 40, 4)
 _MAX_VALUES = 2**25  # of ln L at all nodes of one search, which take 256 MB
 
 
@@ -121,8 +122,9 @@ class Marginalised(Likelihood[E]):
             for some in batches(realizations, max(rows, 1))
         ]
         best, cuts = np.full(len(reasons), -np.inf), np.zeros(len(reasons), int)
+        most_cuts = _MAX_CUTS[self.dimensions - 1]
         for wanted, box in searches:
-            if not len(group := wanted[cuts[wanted] <= _MAX_CUTS]):
+            if not len(group := wanted[cuts[wanted] <= most_cuts]):
                 continue
             assert points.grid is not None
             nodes = _Nodes(self.at, events, points)
@@ -140,7 +142,7 @@ class Marginalised(Likelihood[E]):
             if len(search.posteriors):
                 cuts[search.posteriors] += 1
                 searches += search.halves()
-        reasons[cuts > _MAX_CUTS] = FAILURE
+        reasons[cuts > most_cuts] = FAILURE
 
 
 class _Nodes(Generic[E]):

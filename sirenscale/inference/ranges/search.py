@@ -19,7 +19,7 @@ from sirenscale.numerics.arrays import Bools, Floats, Ints
 from sirenscale.numerics.sparse_polynomial import Degrees, SparsePolynomial
 
 #: For one, two and three ranges, the most nodes of one search.
-MAX_NODES = (20, 400, 1500)
+MAX_NODES = (20, 200, 600)
 
 # The coordinates of the first nodes, which are the same for all posteriors.
 _FIRST = (0.5, 0.125, 0.875, 0.3125, 0.6875)
@@ -29,9 +29,6 @@ _TOLERANCE = 4e-4
 # With several ranges there are many last terms. If together they move a CDF by less than this, they
 # average out, as the likelihood's own small errors do. Otherwise each must be far smaller.
 _JOINT_CHANGE, _STRICT_TOLERANCE = 2e-3, 1e-4
-# A sparse set of nodes magnifies any roughness of ln L far from the posterior. If so many have not
-# been enough, all combinations of their coordinates are taken.
-_SPARSE_NODES = 140
 # What a term is expected to be of the one before it: at least, and where there is nothing to go by.
 _LEAST_RATIO, _FIRST_RATIO = 0.05, 0.3
 # The most of a posterior that may lie beyond the outer nodes, where the polynomial is untested.
@@ -111,9 +108,6 @@ class NodeSearch:
             lacking = self._polynomial.lacking(
                 degrees for degrees, who in wanted.items() if who.any() or not settled.all()
             )
-            if lacking and self._adds_up.any() and len(self._nodes) > _SPARSE_NODES:
-                highest = np.maximum(np.max(lacking, axis=0), self._polynomial.degrees)
-                lacking = self._polynomial.lacking([tuple(highest.tolist())])
             self.keep(unsolved)
             too_many = len(self._nodes) + len(lacking) > MAX_NODES[self._dimensions - 1]
             if solved.all() or not lacking or too_many or np.max(lacking) > _MAX_DEGREE:
