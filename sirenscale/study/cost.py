@@ -35,7 +35,7 @@ _NODES, _POLYNOMIAL = (1, 14, 60, 200), (0, 3e-4, 3e-3, 4e-2)
 # Over wider ranges than these the hosts change completely, and the nodes grow with the width.
 _SMOOTH_SPANS = {"epsilon": 4, "gamma": 10}
 # At so many times these spans in all, realizations were seen to share hardly any of their nodes.
-_UNSHARED = 20
+_UNSHARED = 28
 # The guess for a pipeline that was too slow to be timed. It gives each call a task of its own.
 _SLOW_PIPELINE = 120.0
 
