@@ -10,7 +10,7 @@ import numpy as np
 
 from sirenscale.inference.likelihood import Curves, E, H0Points, Jumps, Likelihood
 from sirenscale.inference.ranges import densities
-from sirenscale.inference.ranges.integral import Columns, integrate
+from sirenscale.inference.ranges.integral import IntegralColumns, integrate
 from sirenscale.inference.ranges.search import MAX_NODES, NodeSearch, Solved
 from sirenscale.numerics.arrays import Floats, Ints, batches
 from sirenscale.physics.assumptions import Analysis
@@ -76,7 +76,7 @@ class Marginalised(Likelihood[E]):
         count, length = prod(events.shape), len(points.values)
         log_weights = np.full(length, -np.inf)
         log_weights[: len(points.grid)] = np.log(points.grid.dH0)
-        columns = Columns(np.arange(length), log_weights)
+        columns = IntegralColumns(np.arange(length), log_weights)
         values, reasons = np.zeros((count, length)), np.empty(count, object)
         fitted = np.full((count, self.dimensions, densities.LENGTH), np.nan)
         evidence = np.full(count, -np.inf)

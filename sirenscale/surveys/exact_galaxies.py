@@ -25,7 +25,7 @@ _MIDDLE = 10.0
 _B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
-class Windows(NamedTuple):
+class DistanceWindows(NamedTuple):
     """For each of some `events`, the nodes from `first` onwards of one `level`.
 
     The weights at those of the i-th event go into `nodes[starts[i] : stops[i]]`.
@@ -38,10 +38,12 @@ class Windows(NamedTuple):
     stops: Ints
     nodes: Floats
 
-    def only(self, which: Bools | Ints) -> "Windows":
+    def only(self, which: Bools | Ints) -> "DistanceWindows":
         """Those of some of the events, in the same `nodes`."""
         events, level, first, starts, stops, nodes = self
-        return Windows(events[which], level, first[which], starts[which], stops[which], nodes)
+        return DistanceWindows(
+            events[which], level, first[which], starts[which], stops[which], nodes
+        )
 
 
 class ExactGalaxies:
@@ -66,13 +68,13 @@ class ExactGalaxies:
         #: The least and the greatest ln D.
         self.span = (self.sorted.depths[0] + _MIDDLE, self.sorted.depths[1] + _MIDDLE)
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
         _add(windows, splines.step(windows.level), _B_SPLINE, self.sorted.runs(), discs)
 
 
 @numba.njit(cache=True)
-def _add(windows: Windows, step: float, basis: Floats, runs: Runs, discs: Discs) -> None:
+def _add(windows: DistanceWindows, step: float, basis: Floats, runs: Runs, discs: Discs) -> None:
     for number, event in enumerate(windows.events):
         own = windows.nodes[windows.starts[number] : windows.stops[number]]
         # Galaxies just outside the window have a share in it, so the window is widened.

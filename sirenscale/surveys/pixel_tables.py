@@ -19,7 +19,7 @@ from sirenscale.inference.observing_run.host_density import Discs
 from sirenscale.numerics import splines
 from sirenscale.numerics.arrays import Ints, Singles, batches
 from sirenscale.physics.footprint import Footprint
-from sirenscale.surveys.exact_galaxies import Windows
+from sirenscale.surveys.exact_galaxies import DistanceWindows
 from sirenscale.surveys.scratch import Arrays, Scratch
 from sirenscale.surveys.sorted_galaxies import SortedGalaxies
 
@@ -58,7 +58,7 @@ class CatalogGalaxies(Protocol):
     #: The least and the greatest ln D.
     span: tuple[float, float]
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
 
 
@@ -103,7 +103,7 @@ class PixelTables:
             discs = Discs(np.full(len(pixels), order), each, pixels, np.ones(len(pixels)))
             firsts, starts = np.full(len(pixels), first), each * length
             self._galaxies.add(
-                discs, Windows(each[:-1], level, firsts, starts[:-1], starts[1:], nodes)
+                discs, DistanceWindows(each[:-1], level, firsts, starts[:-1], starts[1:], nodes)
             )
             nodes /= self._unit
             table[rows] = np.where(nodes > NEGLIGIBLE, nodes, 0).reshape(-1, length)
@@ -140,7 +140,7 @@ class PixelTables:
             rows[-1][pixels] = after - np.arange(len(pixels))
         return np.concatenate(rows)
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
         tabled = discs.order[windows.events] <= self._finest_order(windows.level)
         if tabled.any():
@@ -164,7 +164,12 @@ def _sum_rows(table: Singles, group: Ints) -> Singles:
 
 @numba.njit(cache=True, fastmath=True)
 def _add_rows(
-    windows: Windows, table: Singles, unit: float, first: int, rows: NDArray[np.int32], discs: Discs
+    windows: DistanceWindows,
+    table: Singles,
+    unit: float,
+    first: int,
+    rows: NDArray[np.int32],
+    discs: Discs,
 ) -> None:
     for number, event in enumerate(windows.events):
         own = windows.nodes[windows.starts[number] : windows.stops[number]]

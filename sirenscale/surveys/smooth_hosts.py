@@ -12,7 +12,7 @@ from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.numerics.quadrature import gauss_nodes, gauss_weights
 from sirenscale.physics.cosmology import Cosmology
 from sirenscale.physics.footprint import DIRECTIONS, FINEST_ORDER, Footprint
-from sirenscale.surveys.exact_galaxies import Windows
+from sirenscale.surveys.exact_galaxies import DistanceWindows
 from sirenscale.surveys.pixel_tables import FINEST_LEVEL
 
 #: Smooth hosts lie between these redshifts. The first is 0.4 Mpc away, inside the Local Group.
@@ -61,7 +61,7 @@ class BinnedSmoothHosts:
             self._levels[level] = first, np.array([inside, outside])
         return self._levels[level]
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
         footprint = self.hosts.footprint
         _add(windows, *self.binned(windows.level), footprint.bounds, footprint.covered_below, discs)
@@ -69,7 +69,12 @@ class BinnedSmoothHosts:
 
 @numba.njit(cache=True, fastmath=True)
 def _add(
-    windows: Windows, first: int, binned: Floats, bounds: Ints, covered_below: Ints, discs: Discs
+    windows: DistanceWindows,
+    first: int,
+    binned: Floats,
+    bounds: Ints,
+    covered_below: Ints,
+    discs: Discs,
 ) -> None:
     for number, event in enumerate(windows.events):
         length = 1 << 2 * (FINEST_ORDER - discs.order[event])

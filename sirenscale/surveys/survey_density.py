@@ -9,7 +9,7 @@ from sirenscale.inference.observing_run.host_density import Discs
 from sirenscale.numerics.arrays import Floats, Ints
 from sirenscale.physics.cosmology import Cosmology
 from sirenscale.physics.footprint import Footprint, directions_at
-from sirenscale.surveys.exact_galaxies import ExactGalaxies, Windows
+from sirenscale.surveys.exact_galaxies import DistanceWindows, ExactGalaxies
 from sirenscale.surveys.pixel_tables import PixelTables, cell_order, nodes_over
 from sirenscale.surveys.scratch import in_memory
 from sirenscale.surveys.sorted_galaxies import Weighted
@@ -24,7 +24,7 @@ class BinnedHosts(Protocol):
     def span(self) -> tuple[float, float]:
         """The least and the greatest ln D."""
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
 
 
@@ -66,7 +66,7 @@ class SurveyDensity:
         nodes = np.zeros(starts[-1])
         for each in np.flatnonzero(np.bincount(level)).tolist():
             rows = np.flatnonzero(level == each)
-            windows = Windows(
+            windows = DistanceWindows(
                 events[rows], each, first[rows], starts[rows], starts[rows + 1], nodes
             )
             for part in self.parts:

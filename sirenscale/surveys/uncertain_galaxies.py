@@ -20,7 +20,7 @@ from sirenscale.numerics.panels import Panels
 from sirenscale.numerics.quadrature import gauss_nodes, gauss_weights
 from sirenscale.physics.cosmology import Cosmology
 from sirenscale.physics.redshift_posteriors import RedshiftModel, RedshiftPosteriors
-from sirenscale.surveys.exact_galaxies import Windows
+from sirenscale.surveys.exact_galaxies import DistanceWindows
 from sirenscale.surveys.pixel_tables import FINEST_LEVEL, NEGLIGIBLE
 from sirenscale.surveys.scratch import Arrays, Scratch
 from sirenscale.surveys.smooth_hosts import NEAREST_HOST, panel_edges
@@ -152,7 +152,7 @@ class SpreadGalaxies:
             )
             yield Posteriors(*_as_bands(density @ onto_nodes, lowest), share, row)
 
-    def add(self, discs: Discs, windows: Windows) -> None:
+    def add(self, discs: Discs, windows: DistanceWindows) -> None:
         """Adds Σ weight × sky factor."""
         level, basis, runs = windows.level, lattice.basis(4), self.sorted.runs()
         if level <= FINEST_LEVEL:
@@ -185,7 +185,9 @@ def _as_bands(matrix: csr_array, lowest: int) -> tuple[Ints, Ints, Singles, Floa
 
 
 @numba.njit(cache=True, fastmath=True)
-def _add(windows: Windows, posteriors: Posteriors, basis: Floats, runs: Runs, discs: Discs) -> None:
+def _add(
+    windows: DistanceWindows, posteriors: Posteriors, basis: Floats, runs: Runs, discs: Discs
+) -> None:
     # Row i is at place i + NODES_PER_MARK, since `collect` leaves out the ends.
     rows = len(posteriors.first)
     marks = np.zeros(rows // NODES_PER_MARK + 3, np.bool_)

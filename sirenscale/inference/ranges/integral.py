@@ -18,7 +18,7 @@ _BATCH_VALUES = 2**16  # of the dense grid at one time, which then stay in the p
 _LEAST_COLUMNS = 8  # With fewer at a time, the products of matrices are slow.
 
 
-class Columns(NamedTuple):
+class IntegralColumns(NamedTuple):
     """Some of the points of H0, and ln of the weight of each in an integral over H0."""
 
     numbers: Ints
@@ -44,7 +44,7 @@ class Integral(NamedTuple):
         mass = self.densities[parameter] * gauss_rule(self.points[parameter].shape[1])[1]
         return np.asarray(mass / mass.sum(axis=1, keepdims=True))
 
-    def cdfs(self, columns: Columns) -> Floats:
+    def cdfs(self, columns: IntegralColumns) -> Floats:
         """The CDF of H0, followed by that of each parameter."""
         of_H0 = np.exp(self.curves + columns.log_weights - self.log_evidence[:, None])
         masses = [of_H0, *map(self.masses, range(len(self.points)))]
@@ -61,7 +61,7 @@ def gauss_rule(count: int) -> tuple[Floats, Floats]:
 def integrate(
     polynomial: SparsePolynomial,
     rows: Ints,
-    columns: Columns,
+    columns: IntegralColumns,
     windows: Floats,
     counts: list[int],
     *,
@@ -88,7 +88,7 @@ def _integrate(
     polynomial: SparsePolynomial,
     is_last: Bools,
     rows: Ints,
-    columns: Columns,
+    columns: IntegralColumns,
     windows: Floats,
     counts: list[int],
     with_sizes: bool,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenscale.inference.posterior.grid import Grid
-from sirenscale.inference.ranges.integral import Columns, Integral, integrate
+from sirenscale.inference.ranges.integral import Integral, IntegralColumns, integrate
 from sirenscale.inference.ranges.windows import Windows
 from sirenscale.numerics.arrays import Bools, Floats, Ints
 from sirenscale.numerics.sparse_polynomial import Degrees, SparsePolynomial
@@ -151,7 +151,7 @@ class NodeSearch:
         # in points, is 0.4 over the share of its highest point.
         stride = max(1, int(0.4 / self._sharpness[rows, self._evidence.argmax(axis=1)].max()))
         numbers = np.arange(0, len(self._log_dH0), stride)
-        columns = Columns(numbers, self._log_dH0[numbers] + np.log(stride))
+        columns = IntegralColumns(numbers, self._log_dH0[numbers] + np.log(stride))
         for _ in range(_MAX_MOVES):
             ends = self._windows.ends
             counts = self._windows.counts(self._polynomial.degrees, final=False)
