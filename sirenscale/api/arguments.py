@@ -23,7 +23,7 @@ from sirenscale.study import quantities, schema, sections
 from sirenscale.study.key_fields import one_value
 from sirenscale.study.models import DetectorTable
 from sirenscale.study.ranges import number_or_range
-from sirenscale.study.validation import Real, Table, explain, known
+from sirenscale.study.validation import NO_DOCSTRINGS, Real, Table, explain, known
 
 _CACHE_BYTES = 2**26  # enough for the hosts at all nodes of a range
 
@@ -71,7 +71,9 @@ _KEYS = {
     for name, key in ANALYSIS.items()
     if name not in ("sky_selection", "hosts", "mag_limit", "pipeline")
 }
-_Options = create_model("Options", __base__=Circumstances, **_analysis_fields())
+_Options = create_model(
+    "Options", __base__=Circumstances, __cls_kwargs__=NO_DOCSTRINGS, **_analysis_fields()
+)
 
 
 @dataclass(frozen=True)

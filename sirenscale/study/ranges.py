@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, model_validator
 
 from sirenscale.physics.ranges import Place, Range, WithRanges
-from sirenscale.study.validation import Table
+from sirenscale.study.validation import NO_DOCSTRINGS, Table
 
 T = TypeVar("T", bound=float)
 Model = TypeVar("Model")
@@ -38,7 +38,7 @@ PARAMETERS = {
 _BETWEEN = " to "
 
 
-class RangeTable(Table, Generic[T]):
+class RangeTable(Table, Generic[T], **NO_DOCSTRINGS):
     """Marginalised in the analysis, and drawn for each realization in the truth. Flat."""
 
     min: T

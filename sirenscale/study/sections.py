@@ -9,7 +9,7 @@ from sirenscale.physics.cosmology import MAX_REDSHIFT, MICE_OM0
 from sirenscale.study import quantities
 from sirenscale.study.file_keys import Reading
 from sirenscale.study.key_fields import Name, study_fields
-from sirenscale.study.validation import Axis, Table, Word, between
+from sirenscale.study.validation import NO_DOCSTRINGS, Axis, Table, Word, between
 
 MAX_LINES = 100_000
 
@@ -155,9 +155,14 @@ class _AnalysisPlace(Table):
 
 
 # The keys of these two tables are declared in physics/assumptions.py.
-TruthTable = create_model("TruthTable", __base__=_TruthPlace, **study_fields(TRUTH, {}))
+TruthTable = create_model(
+    "TruthTable", __base__=_TruthPlace, __cls_kwargs__=NO_DOCSTRINGS, **study_fields(TRUTH, {})
+)
 AnalysisTable = create_model(
-    "AnalysisTable", __base__=_AnalysisPlace, **study_fields(ANALYSIS, TRUTH)
+    "AnalysisTable",
+    __base__=_AnalysisPlace,
+    __cls_kwargs__=NO_DOCSTRINGS,
+    **study_fields(ANALYSIS, TRUTH),
 )
 
 
@@ -180,4 +185,6 @@ _variant_fields: dict[str, Any] = {
     key: (own.rebuild_annotation() | None, Field(None, description=own.description))
     for key, own in AnalysisTable.model_fields.items()
 }
-VariantTable = create_model("VariantTable", __base__=_VariantPlace, **_variant_fields)
+VariantTable = create_model(
+    "VariantTable", __base__=_VariantPlace, __cls_kwargs__=NO_DOCSTRINGS, **_variant_fields
+)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self, get_args
 from pydantic import Field, ValidationError, create_model, model_validator
 
 from sirenscale.study import quantities
-from sirenscale.study.validation import MAX_AXIS, Axis, Table, between, explain
+from sirenscale.study.validation import MAX_AXIS, NO_DOCSTRINGS, Axis, Table, between, explain
 
 #: These keys are no parameters, so each choice of them needs a name of its own.
 _SINGLE_KEYS = ("plugin", "column", "log10", "delay", "timeout")
@@ -92,7 +92,7 @@ def with_lists(single: type[Table]) -> Any:
     table = create_model(
         single.__name__,
         __base__=NamedModel,
-        __cls_kwargs__={"extra": single.model_config["extra"]},
+        __cls_kwargs__={"extra": single.model_config["extra"]} | NO_DOCSTRINGS,
         **fields,
     )
     table.single = single

@@ -85,6 +85,11 @@ class Table(BaseModel):
         return f"The keys here are: {', '.join(cls.model_fields)}."
 
 
+#: For a table whose class is made at run time. It has no source with docstrings, and pydantic's
+#: search for one would add a quarter of a second to every command.
+NO_DOCSTRINGS: dict[str, Any] = {"use_attribute_docstrings": False}
+
+
 def _meaning(description: str | None) -> str:
     return f", if you mean this: {description}" if description else "."
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -41,6 +42,8 @@ def as_numbers(batch: Batch, column: int, heading: Heading) -> NDArray[Any]:
             place = batch.locate(column, cell)
             raise InputError(f"{place} has {cell[:40]!r} in column '{heading}'. {fix}")
         cells = parsed
+    if not cells.null_count:  # `to_numpy` would first import pandas, which takes 0.2 s.
+        return np.from_dlpack(cells)
     numbers: NDArray[Any] = cells.to_numpy(zero_copy_only=False)
     return numbers
 

@@ -143,11 +143,11 @@ class Chunk:
             for analysis in self._positions(self._cube.analysis_keys):
                 if (missing := self._view(self.missing, position := truth | analysis)).any():
                     cell = self._cube.fixed | self._labels_at(position)
-                    if models.analysis(cell).pipeline:
+                    if (assumed := models.analysis(cell)).pipeline:
                         outside.append(position)
                         continue
                     own = self._space.cost_of(cell, labels["threshold"], labels["n_gw"])
-                    for box in pieces.cut(missing, models.truth(cell), models.analysis(cell), own):
+                    for box in pieces.cut(missing, models.truth(cell), assumed, own):
                         wanted.setdefault(box, []).append((position, own))
             for box, analyses in wanted.items():
                 for group in pieces.share_events(box, [own for _, own in analyses]):
