@@ -130,8 +130,8 @@ def _check_analyses(sky: Sky, los: str) -> None:
                 z = galaxies.z[host_weights(end.f_rate, galaxies) > 0]
                 if not len(z):
                     raise NoHosts(NO_HOST)
-                nearest = analysis.cosmology.scaled_distance(z[0])
-                if analysis.has_jumps and nearest >= least_scaled_threshold:
+                distance = analysis.cosmology.scaled_distance
+                if analysis.has_jumps and distance(z[0]) >= least_scaled_threshold:
                     raise NoHosts(NONE_WITHIN)
 
 
