@@ -9,9 +9,9 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from sirenscale.numerics.arrays import Bools, Floats, Ints, batches
+from sirenscale.numerics.quadrature import gauss_nodes, gauss_weights
 from sirenscale.numerics.sparse_polynomial import SparsePolynomial, contract
 
 _BATCH_VALUES = 2**16  # of the dense grid at one time, which then stay in the processor's cache
@@ -54,8 +54,8 @@ class Integral(NamedTuple):
 @cache
 def gauss_rule(count: int) -> tuple[Floats, Floats]:
     """The points and weights of Gauss-Legendre quadrature from 0 to 1."""
-    points, weights = leggauss(count)
-    return (points + 1) / 2, weights / 2
+    ends = np.array([0.0, 1.0])
+    return gauss_nodes(ends, count), gauss_weights(ends, count)
 
 
 def integrate(
