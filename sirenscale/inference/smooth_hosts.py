@@ -8,7 +8,6 @@ from sirenscale.inference.observed_catalog import ObservedCatalog
 from sirenscale.numerics.arrays import Floats
 from sirenscale.numerics.panels import MIN_REDSHIFT, Panels
 from sirenscale.physics.assumptions import Analysis
-from sirenscale.physics.galaxies import Galaxies
 from sirenscale.physics.hosts import HostModel, own_weights
 from sirenscale.physics.luminosity import Schechter
 from sirenscale.physics.magnitude_limit import MagnitudeLimit
@@ -104,12 +103,9 @@ class HiddenHosts:
             return SmoothDensity.beyond_limit(catalog.galaxies, limit, self.function, epsilon)
         if limit and catalog.population:
             return catalog.population.hidden(self.weights, limit)
-        if limit and catalog.complete is not None and len(catalog.complete) > len(catalog.galaxies):
-            return self._fitted(catalog.complete, limit)
+        complete = catalog.complete
+        if limit and complete and (hidden := complete[~limit.keeps(complete)]):
+            bins = RedshiftBins.covering(complete.z, limit.cosmology)
+            selected = Selected.of(hidden, bins, limit).beyond(limit)
+            return selected.density(own_weights(self.weights, hidden))
         return SmoothDensity(np.array(catalog.galaxies.z_range), np.zeros((1, 2)), None)
-
-    def _fitted(self, complete: Galaxies, limit: MagnitudeLimit) -> SmoothDensity:
-        hidden = complete[~limit.keeps(complete)]
-        bins = RedshiftBins.covering(complete.z, limit.cosmology)
-        selected = Selected.of(hidden, bins, limit).beyond(limit)
-        return selected.density(own_weights(self.weights, hidden))

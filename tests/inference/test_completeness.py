@@ -89,3 +89,19 @@ def test_evolution_that_the_universe_lacks_biases_H0(tmp_path):
     still, *evolving = run(study, tmp_path)["rank"].squeeze()
     assert uniformity(still) > 1e-3
     assert all(uniformity(rank) < 1e-6 and rank.mean() < 0.5 for rank in evolving)
+
+
+def test_a_believed_limit_decides_which_galaxies_of_a_file_are_added(tmp_path):
+    rng = np.random.default_rng(0)
+    study = {
+        "realizations": 3,
+        "los": [
+            {"name": "a", "z": volume_limited(rng, 500), "abs_mag": rng.uniform(-22, -19, 500)}
+        ],
+        "truth": {"mag_limit": [20, 40]},
+        "analysis": {"mag_limit": [20, 40], "completeness": ["truth", "none"]},
+    }
+    mean = run(study, tmp_path)["mean"]
+    added, plain = mean.sel(completeness="truth"), mean.sel(completeness="none")
+    np.testing.assert_array_equal(added.sel(mag_limit=40), plain.sel(mag_limit=40))
+    assert (added.sel(mag_limit=20) != plain.sel(mag_limit=20)).all()
